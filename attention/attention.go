@@ -1,0 +1,46 @@
+// Package attention defines the encoder's relative-position attention, fused and unfused, and holds
+// the CPU kernels for all attention. Programs use it through package sambatch.
+package attention
+
+import (
+	"github.com/sambatch/sambatch/internal/backend/host"
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+// Define adds attention over the tokens of x, up to the output projection.
+func Define(s graph.Scope, x *graph.Tensor, w graph.Windows, form graph.AttentionForm) *graph.Tensor {
+	projection := s.In("qkv").Dense(x.Cols, 3*w.Width())
+	table := func(name string) *graph.Tensor { return s.Weight(name, w.HeadSize, 2*w.Side-1, w.HeadSize) }
+	r := graph.RelPos{
+		Windows: w,
+		QKV:     s.In("qkv").Linear(x, projection, graph.Identity),
+		// SAM pads with zeros after the norm, so a padding token projects to the bias.
+		Padding:  projection.Bias,
+		RowTable: table("rel_pos_h"),
+		ColTable: table("rel_pos_w"),
+	}
+	if form == graph.Fused {
+		return s.In("fused").RelPosAttention(r)
+	}
+	scores := s.In("scores").RelPosScores(r, s.In("rel_pos_bias").RelPosBias(r))
+	return s.In("mix").RelPosMix(r, s.In("softmax").Softmax(scores))
+}
+
+// OnCPU returns the kernel for op, if op is one of attention's.
+func OnCPU(op graph.Op) (kernel host.Kernel, ok bool) {
+	switch op := op.(type) {
+	case *graph.RelPosAttention:
+		return fused(op), true
+	case *graph.Attention:
+		return plain(op), true
+	case *graph.RelPosBias:
+		return unfusedBias(op), true
+	case *graph.RelPosScores:
+		return unfusedScores(op), true
+	case *graph.Softmax:
+		return softmax(op), true
+	case *graph.RelPosMix:
+		return unfusedMix(op), true
+	}
+	return kernel, false
+}

@@ -1,0 +1,107 @@
+package attention
+
+import (
+	"math"
+	"slices"
+
+	"github.com/sambatch/sambatch/internal/backend/host"
+	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/simd"
+)
+
+// The baseline takes the steps of Meta's code one at a time, each through memory, on the same
+// matrix kernels as the fused form.
+
+// blockOf returns the rows of a queries-by-keys tensor for a task's queries, and their number.
+func (w *window) blockOf(m simd.Matrix, first int) (simd.Matrix, int) {
+	return m.From(w.index*w.Tokens()+first, 0), min(taskQueries, w.Tokens()-first)
+}
+
+func unfusedBias(op *graph.RelPosBias) host.Kernel {
+	carve := func(c *carver, queries int) (stream, positions) {
+		return newStream(c, queries, op.HeadSize, 0), newPositions(c, queries, op.Side)
+	}
+	var measure carver
+	carve(&measure, taskQueries)
+	return windowTasks(op.RelPos, measure.used, func(b *host.Batch, item int, w window, first int, scratch []float32) {
+		out, count := w.blockOf(b.Matrix(op.Out, item), first)
+		s, terms := carve(&carver{scratch: scratch}, count)
+		s.begin(w.padded(queryPart), first)
+		terms.compute(b, op.RelPos, s.queries, first, count, op.Side)
+		for query := range count {
+			rows, cols := panelOf(terms.rows, query/lanes)[query%lanes:], panelOf(terms.cols, query/lanes)[query%lanes:]
+			for y := range op.Side {
+				bias := out.From(query, y*op.Side).Data[:op.Side]
+				for x := range bias {
+					bias[x] = rows[y*lanes] + cols[x*lanes]
+				}
+			}
+		}
+	})
+}
+
+func unfusedScores(op *graph.RelPosScores) host.Kernel {
+	size := op.HeadSize
+	return windowTasks(op.RelPos, (taskQueries+2*tileKeys)*size, func(b *host.Batch, item int, w window, first int, scratch []float32) {
+		c := carver{scratch: scratch}
+		queries, keys, packed := c.matrix(taskQueries, size), c.matrix(tileKeys, size), c.take(tileKeys*size)
+		out, count := w.blockOf(b.Matrix(op.Out, item), first)
+		bias, _ := w.blockOf(b.Matrix(op.Bias, item), first)
+		gather(queries, w.padded(queryPart), first, count)
+		simd.PanelScale(queries.Data[:simd.Panels(count*size)*lanes], simd.Splat(float32(1/math.Sqrt(float64(size)))))
+		for start := 0; start < op.Tokens(); start += tileKeys {
+			cols := min(tileKeys, op.Tokens()-start)
+			gather(keys, w.padded(keyPart), start, cols)
+			simd.MatMul(simd.Product{
+				Rows: count, Cols: cols, Depth: size,
+				A: queries, B: simd.Pack(packed, keys, cols, size), Base: bias.From(0, start), C: out.From(0, start),
+			})
+		}
+	})
+}
+
+func softmax(op *graph.Softmax) host.Kernel {
+	cols, padded := op.In.Cols, simd.Panels(op.In.Cols)*lanes
+	return host.PerItem(host.Blocks(op.In.Rows, taskQueries), padded, func(b *host.Batch, item, task int, scratch []float32) {
+		in, out, row := b.Matrix(op.In, item), b.Matrix(op.Out, item), scratch[:padded]
+		for i := task * taskQueries; i < min(op.In.Rows, (task+1)*taskQueries); i++ {
+			copy(row, in.Row(i, cols))
+			copy(row[cols:], lowest[:])
+			simd.PanelScale(row, simd.Splat(math.Log2E))
+			peaks := simd.PanelMax(row, lowest)
+			var total float32
+			for _, sum := range simd.PanelExp2(row, simd.Splat(slices.Max(peaks[:])), simd.Lanes{}) {
+				total += sum
+			}
+			simd.PanelScale(row, simd.Splat(1/total))
+			copy(out.Row(i, cols), row)
+		}
+	})
+}
+
+func unfusedMix(op *graph.RelPosMix) host.Kernel {
+	size, panels := op.HeadSize, simd.Panels(op.HeadSize)
+	return windowTasks(op.RelPos, taskQueries*size+panels*tileKeys*lanes, func(b *host.Batch, item int, w window, first int, scratch []float32) {
+		c := carver{scratch: scratch}
+		sums, values := c.matrix(taskQueries, size), c.matrix(panels, tileKeys*lanes)
+		clear(scratch[:c.used])
+		weights, count := w.blockOf(b.Matrix(op.Weights, item), first)
+		value := w.padded(valuePart)
+		for start := 0; start < op.Tokens(); start += tileKeys {
+			depth := min(tileKeys, op.Tokens()-start)
+			for key := range depth {
+				row := value(start + key)
+				for panel := range panels {
+					copy(values.From(panel, key*lanes).Data[:lanes], row[panel*lanes:])
+				}
+			}
+			simd.MatMul(simd.Product{Rows: count, Cols: size, Depth: depth, A: weights.From(0, start), B: values, Base: sums, C: sums})
+		}
+		out := b.Matrix(op.Out, item)
+		for query := range count {
+			if y, x := (first+query)/op.Side, (first+query)%op.Side; y < w.height && x < w.width {
+				copy(w.in(out, y, x), sums.Row(query, size))
+			}
+		}
+	})
+}

@@ -1,0 +1,171 @@
+// Package decoder defines SAM's prompt encoder and mask decoder. Programs use it through package sambatch.
+//
+// An item of the batch is one prompt. The embedding is shared, so whatever depends on it alone
+// lands in the graph's Setup and runs once for an image.
+package decoder
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/sambatch/sambatch/internal/arch"
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+const (
+	width = arch.EmbeddingWidth
+	heads = 8
+	depth = 2
+
+	transformerEpsilon = 1e-5
+	pixelEpsilon       = 1e-6
+)
+
+// Define writes the decoder for one shape of prompt into g.
+//
+// The embedding has one row for each channel. Points holds a row (x, y, arch.Token) for each token,
+// with the input square as -1 to 1. The mask, if the shape has one, and each row of logits are
+// maps of side c.MaskSide. Scores holds a predicted IoU for every mask token, wanted or not.
+func Define(g *graph.Graph, c arch.Config, shape arch.PromptShape) (embedding, points, mask, logits, scores *graph.Tensor) {
+	prompt, s := g.Root().In("prompt_encoder"), g.Root().In("mask_decoder")
+	embedding = s.In("embedding").SharedInput(width, c.Grid*c.Grid)
+	image := s.In("image").Transpose(embedding)
+
+	frequencies := prompt.In("pe_layer").Weight("positional_encoding_gaussian_matrix", width/2, 2, width/2)
+	points = prompt.In("points").Input(graph.Float32, shape.Tokens, 3)
+	tokens := prompt.In("tokens").Tokens(points, frequencies, tokenTable(prompt, s), int(arch.FirstPlacedToken))
+	if shape.Mask {
+		mask = prompt.In("mask").Input(graph.Float32, c.MaskSide()*c.MaskSide(), 1)
+		image = addMask(prompt.In("mask_downscaling"), image, mask, c.MaskSide())
+	} else {
+		image = prompt.In("no_mask").Add(image, prompt.Weight("no_mask_embed.weight", width, 1, width))
+	}
+
+	t := twoWay{tokenPositions: tokens, imagePositions: gridPositions(prompt, frequencies, c.Grid), hidden: c.DecoderMLP}
+	tokens, image = t.define(s.In("transformer"), tokens, image)
+
+	first, count := shape.Masks()
+	var filters []*graph.Tensor
+	for i := first; i < first+count; i++ {
+		network := s.In("output_hypernetworks_mlps", i)
+		hidden := hiddenLayers(network, tokens, int(arch.FirstMaskToken)+i)
+		filters = append(filters, network.In("layers.2").DenseTo(width/8, hidden, graph.Identity))
+	}
+	logits = s.In("logits").MaskLogits(upscale(s.In("output_upscaling"), image), filters, c.Grid)
+
+	head := s.In("iou_prediction_head")
+	scores = head.In("layers.2").DenseTo(arch.MaskTokens, hiddenLayers(head, tokens, int(arch.ScoreToken)), graph.Identity)
+	return embedding, points, mask, s.Output(logits), s.Output(scores)
+}
+
+// tokenTable has one row for each arch.Token.
+func tokenTable(prompt, decoder graph.Scope) *graph.Tensor {
+	rows := []graph.Param{
+		decoder.Param("iou_token.weight", 1, width),
+		decoder.Param("mask_tokens.weight", arch.MaskTokens, width),
+		prompt.Param("not_a_point_embed.weight", 1, width),
+	}
+	for i := range int(arch.TokenKinds - arch.FirstPlacedToken) {
+		rows = append(rows, prompt.Param(fmt.Sprintf("point_embeddings.%d.weight", i), 1, width))
+	}
+	return prompt.Derived("token_table", int(arch.TokenKinds), width, graph.Recipe{From: rows})
+}
+
+// gridPositions holds the Fourier features of the centre of each cell of the embedding.
+func gridPositions(s graph.Scope, frequencies *graph.Tensor, grid int) *graph.Tensor {
+	return s.Derived("grid_positions", grid*grid, width, graph.Recipe{
+		From: frequencies.Recipe.From,
+		Rearrange: func(positions, frequencies []float32) {
+			centre := func(cell int) float64 { return float64(2*cell+1)/float64(grid) - 1 }
+			for cell := range grid * grid {
+				x, y, row := centre(cell%grid), centre(cell/grid), positions[cell*width:]
+				for i := range width / 2 {
+					sin, cos := math.Sincos(2 * math.Pi * (x*float64(frequencies[i]) + y*float64(frequencies[width/2+i])))
+					row[i], row[width/2+i] = float32(sin), float32(cos)
+				}
+			}
+		},
+	})
+}
+
+// addMask shrinks a mask prompt to the embedding's grid, and adds it to the image.
+func addMask(s graph.Scope, image, x *graph.Tensor, side int) *graph.Tensor {
+	for step, channels := range []int{4, 16} {
+		conv, norm := s.In(3*step), s.In(3*step+1)
+		squares := conv.In("unfold").Unfold(x, side>>step, 2, 2, 0)
+		x = norm.LayerNorm(conv.Linear(squares, conv.Conv(x.Cols, channels, 2), graph.Identity), pixelEpsilon, graph.GELU)
+	}
+	return s.In(6).LinearPlus(x, s.In(6).Conv(x.Cols, width, 1), image)
+}
+
+// twoWay is the transformer in which the tokens and the image attend to each other.
+type twoWay struct {
+	tokenPositions, imagePositions *graph.Tensor
+	hidden                         int
+}
+
+func (t twoWay) define(s graph.Scope, tokens, image *graph.Tensor) (_, _ *graph.Tensor) {
+	for i := range depth {
+		layer := s.In("layers", i)
+		tokens = norm(layer.In("norm1"), t.tokensToTokens(layer.In("self_attn"), tokens, i == 0))
+		tokens = norm(layer.In("norm2"), t.tokensToImage(layer.In("cross_attn_token_to_image"), tokens, image))
+		hidden := layer.In("mlp.lin1").DenseTo(t.hidden, tokens, graph.ReLU)
+		tokens = norm(layer.In("norm3"), layer.In("mlp.lin2").DensePlus(hidden, tokens))
+		image = norm(layer.In("norm4"), t.imageToTokens(layer.In("cross_attn_image_to_token"), image, tokens))
+	}
+	return norm(s.In("norm_final_attn"), t.tokensToImage(s.In("final_attn_token_to_image"), tokens, image)), image
+}
+
+func norm(s graph.Scope, x *graph.Tensor) *graph.Tensor {
+	return s.LayerNorm(x, transformerEpsilon, graph.Identity)
+}
+
+// In the first layer the tokens are their own positions, and the result replaces them.
+func (t twoWay) tokensToTokens(s graph.Scope, tokens *graph.Tensor, first bool) *graph.Tensor {
+	placed, residual := tokens, (*graph.Tensor)(nil)
+	if !first {
+		placed, residual = s.In("placed").Add(tokens, t.tokenPositions), tokens
+	}
+	q := s.In("q_proj").DenseTo(width, placed, graph.Identity)
+	k := s.In("k_proj").DenseTo(width, placed, graph.Identity)
+	return attend(s, q, k, tokens, residual)
+}
+
+func (t twoWay) tokensToImage(s graph.Scope, tokens, image *graph.Tensor) *graph.Tensor {
+	return attend(s, t.projectTokens(s.In("q_proj"), tokens), t.projectImage(s.In("k_proj"), image), image, tokens)
+}
+
+func (t twoWay) imageToTokens(s graph.Scope, image, tokens *graph.Tensor) *graph.Tensor {
+	return attend(s, t.projectImage(s.In("q_proj"), image), t.projectTokens(s.In("k_proj"), tokens), tokens, image)
+}
+
+func (t twoWay) projectTokens(s graph.Scope, tokens *graph.Tensor) *graph.Tensor {
+	return s.DenseTo(width/2, s.In("placed").Add(tokens, t.tokenPositions), graph.Identity)
+}
+
+// projectImage projects image + positions term by term, so that the positions' share is computed once.
+func (t twoWay) projectImage(s graph.Scope, image *graph.Tensor) *graph.Tensor {
+	layer := s.Dense(width, width/2)
+	return s.LinearPlus(image, layer.WithoutBias(), s.In("positions").Linear(t.imagePositions, layer, graph.Identity))
+}
+
+func attend(s graph.Scope, q, k, source, residual *graph.Tensor) *graph.Tensor {
+	mixed := s.In("mix").Attention(q, k, s.In("v_proj").DenseTo(q.Cols, source, graph.Identity), heads)
+	return s.In("out_proj").LinearPlus(mixed, s.In("out_proj").Dense(q.Cols, width), residual)
+}
+
+// upscale doubles the image's side twice. Its pixels stay nested in their cells, for MaskLogits to sort.
+func upscale(s graph.Scope, x *graph.Tensor) *graph.Tensor {
+	x = s.In(0).Linear(x, s.In(0).Upsample(width, width/4), graph.Identity).Reshape(width / 4)
+	x = s.In(1).LayerNorm(x, pixelEpsilon, graph.GELU)
+	return s.In(3).Linear(x, s.In(3).Upsample(width/4, width/8), graph.GELU).Reshape(width / 8)
+}
+
+// hiddenLayers runs one token through the first two layers of a three-layer head.
+func hiddenLayers(s graph.Scope, tokens *graph.Tensor, token int) *graph.Tensor {
+	x := s.In("token").Gather(tokens, token)
+	for i := range 2 {
+		x = s.In("layers", i).DenseTo(width, x, graph.ReLU)
+	}
+	return x
+}

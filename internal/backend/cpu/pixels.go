@@ -1,0 +1,50 @@
+package cpu
+
+import (
+	"github.com/sambatch/sambatch/internal/backend/host"
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+func patches(op *graph.Patches) host.Kernel {
+	var normalised [3][256]float32
+	for channel := range normalised {
+		for level := range normalised[channel] {
+			normalised[channel][level] = (float32(level) - op.Mean[channel]) / op.Deviation[channel]
+		}
+	}
+	patch, grid := op.Patch, op.Pixels.Rows/op.Patch
+	return byRows(op.Out, func(b *host.Batch, item, top, rows int) {
+		pixels, size := b.Bytes(op.Pixels, item), b.Ints(op.Size, item)
+		out := b.Matrix(op.Out, item)
+		for cell := top; cell < top+rows; cell++ {
+			values := out.Row(cell, op.Out.Cols)
+			clear(values)
+			left, upper := cell%grid*patch, cell/grid*patch
+			width, height := min(patch, int(size[0])-left), min(patch, int(size[1])-upper)
+			for y := range height {
+				line := pixels[3*((upper+y)*int(size[0])+left):]
+				for i := range 3 * width {
+					values[3*y*patch+i] = normalised[i%3][line[i]]
+				}
+			}
+		}
+	})
+}
+
+func unfold(op *graph.Unfold) host.Kernel {
+	channels, side := op.In.Cols, op.OutSide()
+	return byRows(op.Out, func(b *host.Batch, item, top, rows int) {
+		in, out := b.Matrix(op.In, item), b.Matrix(op.Out, item)
+		for cell := top; cell < top+rows; cell++ {
+			for tap := range op.Kernel * op.Kernel {
+				y, x := cell/side*op.Stride+tap/op.Kernel-op.Pad, cell%side*op.Stride+tap%op.Kernel-op.Pad
+				values := out.From(cell, tap*channels).Data[:channels]
+				if min(y, x) < 0 || max(y, x) >= op.Side {
+					clear(values)
+				} else {
+					copy(values, in.Row(y*op.Side+x, channels))
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,98 @@
+// Package budget places a graph's tensors in one arena. It needs no weights and no device.
+package budget
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+// Alignment is the multiple at which every buffer starts.
+const Alignment = 256
+
+// Align rounds bytes up to a multiple of Alignment.
+func Align(bytes int64) int64 { return (bytes + Alignment - 1) / Alignment * Alignment }
+
+// Buffer is one tensor's place in space and time.
+type Buffer struct {
+	Tensor        *graph.Tensor
+	Offset, Bytes int64
+	// First and Last index the graph's Ops: the buffer holds its value from one through the other.
+	First, Last int
+}
+
+// Layout is the place of everything but the weights, for one graph and batch size.
+type Layout struct {
+	Buffers []Buffer
+	Bytes   int64
+}
+
+// Place gives each tensor of g an offset. Tensors share memory when their lives do not overlap.
+func Place(g *graph.Graph, batch int) Layout {
+	layout := Layout{Buffers: lifetimes(g, batch)}
+	// Placing large buffers first leaves gaps that small ones fill.
+	slices.SortStableFunc(layout.Buffers, func(a, b Buffer) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	var rivals []Buffer
+	for i := range layout.Buffers {
+		buffer := &layout.Buffers[i]
+		rivals = rivals[:0]
+		for _, placed := range layout.Buffers[:i] {
+			if placed.First <= buffer.Last && buffer.First <= placed.Last {
+				rivals = append(rivals, placed)
+			}
+		}
+		slices.SortFunc(rivals, func(a, b Buffer) int { return cmp.Compare(a.Offset, b.Offset) })
+		for _, rival := range rivals {
+			if buffer.Offset+buffer.Bytes <= rival.Offset {
+				break
+			}
+			buffer.Offset = max(buffer.Offset, rival.Offset+rival.Bytes)
+		}
+		layout.Bytes = max(layout.Bytes, buffer.Offset+buffer.Bytes)
+	}
+	return layout
+}
+
+func lifetimes(g *graph.Graph, batch int) []Buffer {
+	ops := g.Ops()
+	end := len(ops) - 1
+	var buffers []Buffer
+	index := map[*graph.Tensor]int{}
+	begin := func(t *graph.Tensor, step int) {
+		index[t] = len(buffers)
+		buffers = append(buffers, Buffer{Tensor: t, Bytes: Align(t.Bytes(batch)), First: step, Last: step})
+	}
+	keep := func(t *graph.Tensor, step int) {
+		if t.Recipe == nil {
+			buffer := &buffers[index[t.Storage()]]
+			buffer.Last = max(buffer.Last, step)
+		}
+	}
+	for _, t := range g.Inputs {
+		begin(t, 0)
+	}
+	for step, op := range ops {
+		for _, t := range op.Reads() {
+			if t.Shared && step >= len(g.Setup) {
+				keep(t, end) // the next batch needs it again
+			}
+			keep(t, step)
+		}
+		begin(op.Writes(), step)
+	}
+	for _, t := range g.Outputs {
+		keep(t, end)
+	}
+	return buffers
+}
+
+// PlaceWeights lays weights end to end. It returns their offsets by name, and their size.
+func PlaceWeights(weights []*graph.Tensor) (offsets map[string]int64, bytes int64) {
+	offsets = make(map[string]int64, len(weights))
+	for _, t := range weights {
+		offsets[t.Name] = bytes
+		bytes += Align(t.Bytes(1))
+	}
+	return offsets, bytes
+}
