@@ -1,0 +1,73 @@
+package weights
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+)
+
+// maxHeaderBytes is the limit that the format itself sets.
+const maxHeaderBytes = 100_000_000
+
+var safetensorsTypes = map[string]valueType{"F64": float64Type, "F32": float32Type, "F16": float16Type, "BF16": bfloat16Type}
+
+func readSafetensors(file io.ReaderAt, size int64) (map[string]tensor, error) {
+	var length [8]byte
+	if _, err := file.ReadAt(length[:], 0); err != nil {
+		return nil, err
+	}
+	headerBytes := binary.LittleEndian.Uint64(length[:])
+	if headerBytes > maxHeaderBytes {
+		return nil, fmt.Errorf("the safetensors header claims %d bytes, so the file is damaged; %s", headerBytes, downloadAgain)
+	}
+	start := 8 + int64(headerBytes)
+	if start > size {
+		return nil, fmt.Errorf("the file is truncated: it ends inside its header, at %d bytes; %s", size, downloadAgain)
+	}
+	var header map[string]json.RawMessage
+	if err := json.NewDecoder(io.NewSectionReader(file, 8, start-8)).Decode(&header); err != nil {
+		return nil, fmt.Errorf("the safetensors header is damaged (%w); %s", err, downloadAgain)
+	}
+	delete(header, "__metadata__")
+
+	tensors, dataBytes := map[string]tensor{}, int64(0)
+	for name, raw := range header {
+		t, end, err := safetensorsEntry(raw, io.NewSectionReader(file, start, size-start))
+		if err != nil {
+			return nil, fmt.Errorf("tensor %s is damaged: %w; %s", name, err, downloadAgain)
+		}
+		tensors[name], dataBytes = t, max(dataBytes, end)
+	}
+	if dataBytes > size-start {
+		return nil, fmt.Errorf("the file is truncated: it has %d of %d bytes; %s", size, uint64(start)+uint64(dataBytes), downloadAgain)
+	}
+	return tensors, nil
+}
+
+func safetensorsEntry(raw json.RawMessage, data io.ReaderAt) (t tensor, end int64, err error) {
+	var entry struct {
+		Type    string   `json:"dtype"`
+		Shape   []int    `json:"shape"`
+		Offsets [2]int64 `json:"data_offsets"`
+	}
+	if err := json.Unmarshal(raw, &entry); err != nil {
+		return t, 0, err
+	}
+	begin, end := entry.Offsets[0], entry.Offsets[1]
+	if begin < 0 || end < begin {
+		return t, 0, fmt.Errorf("its offsets %v are impossible", entry.Offsets)
+	}
+	s := storage{valueType: safetensorsTypes[entry.Type], bytes: end - begin, readAt: func(dst []byte, offset int64) error {
+		_, err := data.ReadAt(dst, begin+offset)
+		return err
+	}}
+	if s.size == 0 {
+		s.name = entry.Type
+	}
+	t, err = newTensor(s, 0, entry.Shape, nil)
+	if err == nil && s.size > 0 && int64(t.values())*int64(s.size) != s.bytes {
+		err = fmt.Errorf("its shape %v does not fit its %d bytes", entry.Shape, s.bytes)
+	}
+	return t, end, err
+}
