@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sambatch/sambatch"
+)
+
+// countOrAuto is a positive number, or "auto" as 0.
+type countOrAuto int
+
+func (c *countOrAuto) Type() string { return "N|auto" }
+
+func (c *countOrAuto) String() string {
+	if *c == 0 {
+		return "auto"
+	}
+	return strconv.Itoa(int(*c))
+}
+
+func (c *countOrAuto) Set(text string) error {
+	count, err := strconv.Atoi(text)
+	if text != "auto" && (err != nil || count < 1) {
+		return errors.New("use a whole number from 1, or auto")
+	}
+	*c = countOrAuto(count)
+	return nil
+}
+
+func addModelFlags(flags *pflag.FlagSet, model *string, opts *sambatch.Options) {
+	flags.StringVar(model, "model", "vit_b", "vit_b, vit_l, vit_h, OWNER/NAME on Hugging Face, or a checkpoint's `PATH`")
+	flags.Var((*countOrAuto)(&opts.Batch), "batch", "images that are encoded together")
+	flags.Var((*countOrAuto)(&opts.PromptBatch), "points-per-batch", "prompts that are decoded together")
+	flags.StringVar(&opts.Device, "device", "auto", "auto or cpu")
+	flags.StringVar(&opts.Precision, "precision", "auto", "auto or fp32")
+	flags.StringVar(&opts.Attention, "attention", "fused", "fused, or unfused as a baseline")
+	flags.Var((*countOrAuto)(&opts.Threads), "threads", "CPU threads")
+}
+
+// automaticFlags have the names and defaults of Meta's amg.py.
+func automaticFlags(auto *sambatch.AutoOptions) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("automatic", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.IntVar(&auto.PointsPerSide, "points-per-side", auto.PointsPerSide, "side of the grid of clicks for automatic masks")
+	flags.Float64Var(&auto.PredIoUThresh, "pred-iou-thresh", auto.PredIoUThresh, "keep automatic masks whose predicted IoU is over this")
+	flags.Float64Var(&auto.StabilityScoreThresh, "stability-score-thresh", auto.StabilityScoreThresh, "keep automatic masks that are at least this stable")
+	flags.Float64Var(&auto.StabilityScoreOffset, "stability-score-offset", auto.StabilityScoreOffset, "how far the threshold moves to measure stability")
+	flags.Float64Var(&auto.BoxNMSThresh, "box-nms-thresh", auto.BoxNMSThresh, "drop a mask whose box has more than this IoU with a better one's")
+	return flags
+}

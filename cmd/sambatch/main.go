@@ -1,0 +1,68 @@
+// Command sambatch runs Segment Anything over folders of images.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sambatch/sambatch"
+)
+
+const (
+	exitDone = iota
+	exitCouldNotRun
+	exitUsage
+	exitSomeFailed
+)
+
+// errSomeFailed has no message of its own, because each failure has had one.
+var errSomeFailed = errors.New("some images failed")
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal then ends the process at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	parsed := false
+	root := &cobra.Command{
+		Use:           "sambatch",
+		Short:         "Segment Anything over folders of images",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Cobra gets this far only with a command line that it could parse.
+		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+	}
+	root.AddCommand(runCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errSomeFailed):
+		return exitSomeFailed
+	case !parsed || errors.Is(err, sambatch.ErrInvalid):
+		fmt.Fprintf(stderr, "sambatch: %v\nSee '%s --help'.\n", err, command.CommandPath())
+		return exitUsage
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "sambatch: interrupted; the files written so far are whole")
+		return exitCouldNotRun
+	}
+	fmt.Fprintf(stderr, "sambatch: %v\n", err)
+	return exitCouldNotRun
+}
+
+func usageError(format string, args ...any) error {
+	return fmt.Errorf("%w %s", sambatch.ErrInvalid, fmt.Sprintf(format, args...))
+}

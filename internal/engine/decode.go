@@ -1,0 +1,199 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sambatch/sambatch/internal/arch"
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/budget"
+	"github.com/sambatch/sambatch/internal/mask"
+)
+
+// Mask is one of a prompt's answers.
+type Mask struct {
+	mask.RLE
+	Prompt           int
+	Score, Stability float32
+	Logits           []float32
+}
+
+// Filter says which masks are wanted. A threshold of zero lets everything through.
+type Filter struct {
+	// A score must be over MinScore, and a stability at least MinStability.
+	MinScore, MinStability float32
+	StabilityOffset        float32
+}
+
+type compiledDecoder struct {
+	*decoderGraph
+	at          backend.Places
+	batch       int
+	setup, body backend.Program
+}
+
+// decoderFor compiles on first use, for the largest batch that the decoder's region holds.
+func (e *Engine) decoderFor(shape arch.PromptShape) (*compiledDecoder, error) {
+	if d := e.decoders[shape]; d != nil {
+		return d, nil
+	}
+	d := &compiledDecoder{decoderGraph: newDecoderGraph(e.Config, shape), batch: e.PromptBatch}
+	layout := budget.Place(&d.Graph, d.batch)
+	for layout.Bytes > e.decoder.buffers && d.batch > 1 {
+		d.batch = max(1, min(d.batch-1, int(int64(d.batch)*e.decoder.buffers/layout.Bytes)))
+		layout = budget.Place(&d.Graph, d.batch)
+	}
+	if layout.Bytes > e.decoder.buffers || e.device.Workspace(d.Ops()) > e.decoder.workspace {
+		return nil, fmt.Errorf("a prompt of %d tokens does not fit the decoder's memory", shape.Tokens)
+	}
+	d.at = e.places(e.decoder, layout)
+	var err error
+	if d.setup, err = e.device.Compile(d.Setup, d.at); err != nil {
+		return nil, err
+	}
+	if d.body, err = e.device.Compile(d.Body, d.at); err != nil {
+		return nil, err
+	}
+	e.decoders[shape] = d
+	return d, nil
+}
+
+// decoding is the state of one call to Decode.
+type decoding struct {
+	*Engine
+	scene     *Scene
+	prompts   []Prompt
+	filter    Filter
+	projector *mask.Projector
+	// Projections run on the host while the device decodes the next batch.
+	projections errgroup.Group
+	spareLogits sync.Pool
+	answers     [][arch.MaskTokens]*Mask
+}
+
+// Decode returns the masks that pass the filter, in the order of their prompts.
+func (e *Engine) Decode(ctx context.Context, scene *Scene, prompts []Prompt, filter Filter) ([]Mask, error) {
+	if err := e.enter(ctx, e.decoding); err != nil {
+		return nil, err
+	}
+	defer e.decoding.Release(1)
+
+	side := e.Config.MaskSide()
+	d := decoding{
+		Engine: e, scene: scene, prompts: prompts, filter: filter,
+		projector:   mask.NewProjector(side, e.Config.InputSize(), scene.Resized, scene.Size),
+		spareLogits: sync.Pool{New: func() any { return new(make([]float32, side*side)) }},
+		answers:     make([][arch.MaskTokens]*Mask, len(prompts)),
+	}
+	d.projections.SetLimit(2 * e.Threads)
+	err := d.all(ctx)
+	if late := d.projections.Wait(); err == nil {
+		err = late
+	}
+	if err != nil {
+		return nil, err
+	}
+	var masks []Mask
+	for _, answers := range d.answers {
+		for _, answer := range answers {
+			if answer != nil {
+				masks = append(masks, *answer)
+			}
+		}
+	}
+	return masks, nil
+}
+
+func (d *decoding) all(ctx context.Context) error {
+	byShape := map[arch.PromptShape][]int{}
+	for i := range d.prompts {
+		shape := d.prompts[i].shape()
+		byShape[shape] = append(byShape[shape], i)
+	}
+	for shape, indexes := range byShape {
+		program, err := d.decoderFor(shape)
+		if err != nil {
+			return err
+		}
+		if err := d.device.Write(program.at.Offset(program.embedding, 0), backend.Bytes(d.scene.Embedding)); err != nil {
+			return err
+		}
+		if err := program.setup(ctx, 1); err != nil {
+			return err
+		}
+		for batch := range slices.Chunk(indexes, program.batch) {
+			if err := d.run(ctx, program, batch); err != nil {
+				return err
+			}
+			if err := d.collect(program, shape, batch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *decoding) run(ctx context.Context, program *compiledDecoder, batch []int) error {
+	var rows []float32
+	for item, index := range batch {
+		prompt := &d.prompts[index]
+		rows = prompt.appendTokens(rows, d.scene, d.Config.InputSize())
+		if prompt.Mask != nil {
+			if err := d.device.Write(program.at.Offset(program.mask, item), backend.Bytes(prompt.Mask)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := d.device.Write(program.at.Offset(program.points, 0), backend.Bytes(rows)); err != nil {
+		return err
+	}
+	return program.body(ctx, len(batch))
+}
+
+// collect reads the logits of only those masks whose score passes.
+func (d *decoding) collect(program *compiledDecoder, shape arch.PromptShape, batch []int) error {
+	scores := make([]float32, len(batch)*arch.MaskTokens)
+	if err := d.device.Read(backend.Bytes(scores), program.at.Offset(program.scores, 0)); err != nil {
+		return err
+	}
+	if !Finite(scores) {
+		return ErrNotFinite
+	}
+	first, count := shape.Masks()
+	for item, index := range batch {
+		for i := range count {
+			answer := &Mask{Prompt: index, Score: scores[item*arch.MaskTokens+first+i]}
+			if d.filter.MinScore > 0 && answer.Score <= d.filter.MinScore {
+				continue
+			}
+			logits := d.spareLogits.Get().(*[]float32)
+			raw := backend.Bytes(*logits)
+			if err := d.device.Read(raw, program.at.Offset(program.logits, item)+int64(i*len(raw))); err != nil {
+				return err
+			}
+			d.projections.Go(func() error {
+				defer d.spareLogits.Put(logits)
+				return d.project(answer, i, *logits)
+			})
+		}
+	}
+	return nil
+}
+
+func (d *decoding) project(answer *Mask, slot int, logits []float32) error {
+	if !Finite(logits) {
+		return ErrNotFinite
+	}
+	answer.RLE, answer.Stability = d.projector.Project(logits, d.filter.StabilityOffset)
+	if d.prompts[answer.Prompt].KeepLogits {
+		answer.Logits = slices.Clone(logits)
+	}
+	if answer.Stability >= d.filter.MinStability {
+		d.answers[answer.Prompt][slot] = answer
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+// Package engine runs the encoder and the decoder on a backend, in one arena that is planned beforehand.
+package engine
+
+import (
+	"github.com/sambatch/sambatch/decoder"
+	"github.com/sambatch/sambatch/encoder"
+	"github.com/sambatch/sambatch/internal/arch"
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/budget"
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+// MaxPoints is the most points in one prompt.
+const MaxPoints = 1000
+
+// Every prompt has the output tokens. The longest adds MaxPoints and a box's corners.
+const (
+	outputTokens = 1 + arch.MaskTokens
+	maxTokens    = outputTokens + MaxPoints + 2
+	usualTokens  = outputTokens + 2
+)
+
+// Settings are the choices that a plan depends on.
+type Settings struct {
+	Batch       int // images in one run of the encoder
+	PromptBatch int // prompts in one run of the decoder; fewer if they are long or have masks
+	Attention   graph.AttentionForm
+	Threads     int // for work on the host
+}
+
+// Plan divides the arena into the weights, the encoder's region and the decoder's.
+// The regions are separate, so that one image can be decoded while others are encoded.
+type Plan struct {
+	Settings
+	Config arch.Config
+	// Weights lists every weight that any prompt can need.
+	Weights []*graph.Tensor
+
+	weightOffsets    map[string]int64
+	weightBytes      int64
+	encoder, decoder region
+	encoderGraph     encoderGraph
+}
+
+// region is a part of the arena: a backend's workspace, then buffers.
+type region struct{ start, workspace, buffers int64 }
+
+func (r region) end() int64 { return r.start + r.workspace + r.buffers }
+
+type encoderGraph struct {
+	graph.Graph
+	pixels, size, embedding *graph.Tensor
+}
+
+type decoderGraph struct {
+	graph.Graph
+	embedding, points, mask, logits, scores *graph.Tensor
+}
+
+func newDecoderGraph(c arch.Config, shape arch.PromptShape) *decoderGraph {
+	d := &decoderGraph{}
+	d.embedding, d.points, d.mask, d.logits, d.scores = decoder.Define(&d.Graph, c, shape)
+	return d
+}
+
+// NewPlan needs no weights, and of the backend only its workspace sizes.
+func NewPlan(c arch.Config, s Settings, workspace func([]graph.Op) int64) *Plan {
+	p := &Plan{Settings: s, Config: c}
+	e := &p.encoderGraph
+	e.pixels, e.size, e.embedding = encoder.Define(&e.Graph, c, s.Attention)
+	p.encoder = region{workspace: budget.Align(workspace(e.Ops())), buffers: budget.Place(&e.Graph, s.Batch).Bytes}
+
+	graphs := []*graph.Graph{&e.Graph}
+	for _, withMask := range []bool{false, true} {
+		for _, multimask := range []bool{false, true} {
+			for tokens, batch := range map[int]int{usualTokens: s.PromptBatch, maxTokens: 1} {
+				d := newDecoderGraph(c, arch.PromptShape{Tokens: tokens, Mask: withMask, Multimask: multimask})
+				if withMask {
+					batch = 1
+				}
+				p.decoder.workspace = max(p.decoder.workspace, budget.Align(workspace(d.Ops())))
+				p.decoder.buffers = max(p.decoder.buffers, budget.Place(&d.Graph, batch).Bytes)
+				graphs = append(graphs, &d.Graph)
+			}
+		}
+	}
+	p.Weights = graph.Weights(graphs...)
+	p.weightOffsets, p.weightBytes = budget.PlaceWeights(p.Weights)
+	p.encoder.start = p.weightBytes
+	p.decoder.start = p.encoder.end()
+	return p
+}
+
+// Bytes returns the size of the arena.
+func (p *Plan) Bytes() int64 { return p.decoder.end() }
+
+// WeightBytes returns the weights' share of the arena.
+func (p *Plan) WeightBytes() int64 { return p.weightBytes }
+
+// EncoderFLOPs returns the work of encoding one image.
+func (p *Plan) EncoderFLOPs() int64 { return graph.FLOPs(p.encoderGraph.Ops()) }
+
+func (p *Plan) places(r region, layout budget.Layout) backend.Places {
+	at := backend.Places{Weights: p.weightOffsets, Buffers: map[*graph.Tensor]int64{}, Workspace: r.start}
+	for _, buffer := range layout.Buffers {
+		at.Buffers[buffer.Tensor] = r.start + r.workspace + buffer.Offset
+	}
+	return at
+}

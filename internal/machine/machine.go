@@ -1,0 +1,37 @@
+// Package machine reads facts about this computer and this process. A figure that the system does not give is 0.
+package machine
+
+import (
+	"cmp"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+)
+
+// Processor returns the CPU's name.
+func Processor() string { return cmp.Or(procField("/proc/cpuinfo", "model name"), runtime.GOARCH) }
+
+// AvailableBytes returns the memory that can be had without swapping.
+func AvailableBytes() int64 { return procBytes("/proc/meminfo", "MemAvailable") }
+
+// PeakResidentBytes returns the most memory that this process has held.
+func PeakResidentBytes() int64 {
+	// Linux's getrusage would include the peak of the process that started this one.
+	return cmp.Or(procBytes("/proc/self/status", "VmHWM"), peakFromUsage())
+}
+
+func procField(path, name string) string {
+	text, _ := os.ReadFile(path) // other systems have no such file
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+func procBytes(path, name string) int64 {
+	kibibytes, _ := strconv.ParseInt(strings.TrimSuffix(procField(path, name), " kB"), 10, 64)
+	return kibibytes << 10
+}

@@ -1,0 +1,114 @@
+// Package mask turns maps of logits into run-length masks, and suppresses duplicates.
+package mask
+
+import "image"
+
+// RLE is a binary mask as COCO stores it: runs down each column in turn, starting with a run of zeros.
+type RLE struct {
+	Width, Height int
+	Counts        []int64
+}
+
+// eachRun calls visit with the column-major index of each run of ones, and of the pixel after it.
+func (r RLE) eachRun(visit func(start, end int64)) {
+	var position int64
+	for i, count := range r.Counts {
+		if i%2 == 1 && count > 0 {
+			visit(position, position+count)
+		}
+		position += count
+	}
+}
+
+// EachSpan calls visit for each vertical span of the mask, from top up to but not including bottom.
+func (r RLE) EachSpan(visit func(x, top, bottom int)) {
+	height := int64(r.Height)
+	r.eachRun(func(start, end int64) {
+		for x := start / height; x*height < end; x++ {
+			visit(int(x), int(max(start-x*height, 0)), int(min(end-x*height, height)))
+		}
+	})
+}
+
+// Area returns the number of pixels in the mask.
+func (r RLE) Area() (area int64) {
+	r.eachRun(func(start, end int64) { area += end - start })
+	return area
+}
+
+// Bounds returns the smallest rectangle that holds the mask; for an empty mask, the zero rectangle.
+func (r RLE) Bounds() (bounds image.Rectangle) {
+	r.EachSpan(func(x, top, bottom int) { bounds = bounds.Union(image.Rect(x, top, x+1, bottom)) })
+	return bounds
+}
+
+// String returns the counts in COCO's string form: five bits to a character, low bits first, and
+// from the fourth count on as the difference from the count two back.
+func (r RLE) String() string {
+	const more, sign = 0x20, 0x10
+	text := make([]byte, 0, 2*len(r.Counts))
+	for i, value := range r.Counts {
+		if i > 2 {
+			value -= r.Counts[i-2]
+		}
+		for last := false; !last; {
+			digit := byte(value & 0x1f)
+			value >>= 5
+			if last = value == 0 && digit&sign == 0 || value == -1 && digit&sign != 0; !last {
+				digit |= more
+			}
+			text = append(text, '0'+digit)
+		}
+	}
+	return string(text)
+}
+
+// Parse reads counts in COCO's string form, and reports whether they cover the given size exactly.
+func Parse(text string, width, height int) (RLE, bool) {
+	r := RLE{Width: width, Height: height}
+	left := int64(width) * int64(height)
+	var value int64
+	shift := 0
+	for _, character := range []byte(text) {
+		digit := character - '0'
+		if digit >= 0x40 || shift > 55 {
+			return r, false
+		}
+		value |= int64(digit&0x1f) << shift
+		if shift += 5; digit&0x20 != 0 {
+			continue
+		}
+		value = value << (64 - shift) >> (64 - shift)
+		if n := len(r.Counts); n > 2 {
+			value += r.Counts[n-2]
+		}
+		if value < 0 || value > left {
+			return r, false
+		}
+		r.Counts, left = append(r.Counts, value), left-value
+		value, shift = 0, 0
+	}
+	return r, shift == 0 && left == 0
+}
+
+// runWriter builds counts from spans of ones, given in column-major order.
+type runWriter struct {
+	counts []int64
+	end    int64
+}
+
+func (w *runWriter) set(start, end int64) {
+	if last := len(w.counts) - 1; last >= 0 && start == w.end {
+		w.counts[last] += end - start
+	} else {
+		w.counts = append(w.counts, start-w.end, end-start)
+	}
+	w.end = end
+}
+
+func (w *runWriter) finish(width, height int) RLE {
+	if rest := int64(width)*int64(height) - w.end; rest > 0 {
+		w.counts = append(w.counts, rest)
+	}
+	return RLE{width, height, w.counts}
+}

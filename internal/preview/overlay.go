@@ -1,0 +1,87 @@
+package preview
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"html/template"
+	"image"
+	"image/color"
+	"image/jpeg"
+	"image/png"
+	"math"
+	"slices"
+
+	"github.com/disintegration/imaging"
+
+	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/mask"
+)
+
+const (
+	thumbnailSide = 640
+	// The palette has nothing at 0, then a translucent fill and a solid edge for each hue.
+	hues      = 60
+	fillAlpha = 115
+)
+
+func pictures(resized image.Image, masks []sambatch.Mask) (photo, overlay template.URL, err error) {
+	size := imageio.Fit(resized.Bounds().Size(), thumbnailSide)
+	var photoFile, overlayFile bytes.Buffer
+	err = errors.Join(
+		jpeg.Encode(&photoFile, imaging.Clone(imageio.Resize(resized, size)), &jpeg.Options{Quality: 80}),
+		png.Encode(&overlayFile, paint(masks, size)),
+	)
+	return dataURL("image/jpeg", photoFile.Bytes()), dataURL("image/png", overlayFile.Bytes()), err
+}
+
+func dataURL(mediaType string, data []byte) template.URL {
+	return template.URL("data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(data))
+}
+
+// paint draws large masks first, so that the parts of an object stay visible on it.
+func paint(masks []sambatch.Mask, size image.Point) *image.Paletted {
+	masks = slices.Clone(masks)
+	slices.SortStableFunc(masks, func(a, b sambatch.Mask) int { return cmp.Compare(b.Area(), a.Area()) })
+	owners := make([]int, size.X*size.Y)
+	for i, m := range masks {
+		// A thumbnail's pixel shows the image's pixel under its centre.
+		first := func(position, from, to int) int { return (2*position*to + from - 1) / (2 * from) }
+		mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts}.EachSpan(func(column, top, bottom int) {
+			for x := first(column, m.Width, size.X); x < first(column+1, m.Width, size.X); x++ {
+				for y := first(top, m.Height, size.Y); y < first(bottom, m.Height, size.Y); y++ {
+					owners[y*size.X+x] = i + 1
+				}
+			}
+		})
+	}
+
+	overlay := image.NewPaletted(image.Rectangle{Max: size}, palette())
+	for i, owner := range owners {
+		if owner == 0 {
+			continue
+		}
+		overlay.Pix[i] = uint8(1 + 2*(owner%hues))
+		x, y := i%size.X, i/size.X
+		if x > 0 && owners[i-1] < owner || x+1 < size.X && owners[i+1] < owner ||
+			y > 0 && owners[i-size.X] < owner || y+1 < size.Y && owners[i+size.X] < owner {
+			overlay.Pix[i]++
+		}
+	}
+	return overlay
+}
+
+// palette steps round the colour wheel by the golden angle, which keeps neighbouring entries apart.
+func palette() color.Palette {
+	colours := color.Palette{color.NRGBA{}}
+	for i := range hues {
+		channel := func(phase float64) uint8 {
+			return uint8(min(255, max(0, 140+170*math.Cos(2*math.Pi*(float64(i)/math.Phi+phase)))))
+		}
+		r, g, b := channel(0), channel(1.0/3), channel(2.0/3)
+		colours = append(colours, color.NRGBA{r, g, b, fillAlpha}, color.NRGBA{r, g, b, 0xff})
+	}
+	return colours
+}

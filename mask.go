@@ -1,0 +1,56 @@
+package sambatch
+
+import (
+	"image"
+
+	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/mask"
+)
+
+// Mask is the set of an image's pixels that belong to one object.
+type Mask struct {
+	// Width and Height are the image's.
+	Width, Height int
+	// Counts is the mask in COCO's run-length form: runs down each column in turn, alternately outside
+	// and inside the mask, starting outside.
+	Counts []int64
+	// PredictedIoU is the model's own estimate of the mask's quality.
+	PredictedIoU float32
+	// StabilityScore is near 1 if the mask hardly changes when the logits' threshold moves.
+	StabilityScore float32
+	// Prompt is the index of the prompt that gave the mask, or for an automatic one, of the grid's point.
+	Prompt int
+	// Point is the click that gave an automatic mask, and nil for others.
+	Point *Point
+	// Logits is the low-resolution map behind the mask, if [Prompt.KeepLogits] asked for it.
+	Logits []float32
+}
+
+func newMask(m engine.Mask) Mask {
+	return Mask{
+		Width: m.Width, Height: m.Height, Counts: m.Counts,
+		PredictedIoU: m.Score, StabilityScore: m.Stability, Prompt: m.Prompt, Logits: m.Logits,
+	}
+}
+
+func (m Mask) rle() mask.RLE { return mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts} }
+
+// Area returns the number of pixels in the mask.
+func (m Mask) Area() int64 { return m.rle().Area() }
+
+// Bounds returns the smallest rectangle that holds the mask; for an empty mask, the zero rectangle.
+func (m Mask) Bounds() image.Rectangle { return m.rle().Bounds() }
+
+// COCO returns Counts in the string form that pycocotools reads.
+func (m Mask) COCO() string { return m.rle().String() }
+
+// Image returns the mask at the image's size: opaque on the object, and transparent elsewhere.
+func (m Mask) Image() *image.Alpha {
+	img := image.NewAlpha(image.Rect(0, 0, m.Width, m.Height))
+	m.rle().EachSpan(func(x, top, bottom int) {
+		for y := top; y < bottom; y++ {
+			img.Pix[y*img.Stride+x] = 0xff
+		}
+	})
+	return img
+}

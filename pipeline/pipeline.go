@@ -1,0 +1,132 @@
+// Package pipeline runs items through overlapping stages, in order, with queues bounded in bytes.
+// It knows no model. Programs use it through package sambatch.
+package pipeline
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Item is a unit of work that the stages change in place.
+type Item interface {
+	// Bytes returns the memory that the item holds now.
+	Bytes() int64
+}
+
+// Stage is one step for every item.
+type Stage[T Item] struct {
+	// Workers is the number of calls to Do at a time, and Batch the most items in a call. Zero means one.
+	Workers, Batch int
+	// Linger is how long a part batch waits for its next item.
+	Linger time.Duration
+	// QueueBytes bounds the finished items that wait for the next stage. A larger item waits alone.
+	QueueBytes int64
+	// Do's error ends the whole run, so an item's own trouble belongs in the item.
+	Do func(ctx context.Context, items []T) error
+}
+
+// Run yields the source's items, in its order, once every stage has done them. An error is the last
+// thing yielded. When the loop ends, for any reason, the source and the stages have stopped.
+func Run[T Item](ctx context.Context, source iter.Seq[T], stages ...Stage[T]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		group, ctx := errgroup.WithContext(ctx)
+		defer func() {
+			cancel()
+			_ = group.Wait() // either already yielded, or only the cancellation above
+		}()
+
+		first := newQueue[T](1)
+		group.Go(func() error {
+			for item := range source {
+				if err := first.put(ctx, item); err != nil {
+					return err
+				}
+			}
+			first.close()
+			return nil
+		})
+		last := first
+		for _, stage := range stages {
+			last = stage.start(ctx, group, last)
+		}
+
+		var err error
+		for err == nil {
+			var items []T
+			if items, err = last.take(ctx, 1, 0); err == nil && (len(items) == 0 || !yield(items[0], nil)) {
+				return
+			}
+		}
+		if cause := group.Wait(); cause != nil {
+			err = cause
+		}
+		var none T
+		yield(none, err)
+	}
+}
+
+func (s Stage[T]) start(ctx context.Context, group *errgroup.Group, in *queue[T]) *queue[T] {
+	out := newQueue[T](s.QueueBytes)
+	idle := make(chan struct{}, max(s.Workers, 1))
+	group.Go(func() error {
+		// Each batch hands its items on only after the batch before it has.
+		previous := make(chan struct{})
+		close(previous)
+		for {
+			select {
+			case idle <- struct{}{}:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			items, err := in.take(ctx, max(s.Batch, 1), s.Linger)
+			if err != nil {
+				return err
+			}
+			if len(items) == 0 {
+				if err = await(ctx, previous); err == nil {
+					out.close()
+				}
+				return err
+			}
+			turn, done := previous, make(chan struct{})
+			previous = done
+			group.Go(func() error {
+				err := s.process(ctx, items, turn, out)
+				if err == nil {
+					close(done)
+					<-idle
+				}
+				return err
+			})
+		}
+	})
+	return out
+}
+
+func (s Stage[T]) process(ctx context.Context, items []T, turn <-chan struct{}, out *queue[T]) error {
+	if err := s.Do(ctx, items); err != nil {
+		return err
+	}
+	if err := await(ctx, turn); err != nil {
+		return err
+	}
+	for _, item := range items {
+		if err := out.put(ctx, item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

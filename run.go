@@ -1,0 +1,211 @@
+package sambatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"io/fs"
+	"iter"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/pipeline"
+)
+
+// Input is one image for [Model.Run]. With neither Prompts nor Auto, it is only embedded.
+type Input struct {
+	// Name comes back in the result. It defaults to Path.
+	Name string
+	// Path names a JPEG, PNG, WebP, TIFF, BMP or GIF file, which is turned upright by its EXIF orientation.
+	Path string
+	// Image, if set, stands in for Path. It must not change until its result has come.
+	Image image.Image
+	// Prompts asks for masks as [Model.Segment] does.
+	Prompts []Prompt
+	// Auto asks for masks as [Model.SegmentAll] does. They follow those of Prompts.
+	Auto *AutoOptions
+}
+
+// Result is what became of one [Input].
+type Result struct {
+	Name string
+	// Err is why this image failed. The fields below are then unset.
+	Err       error
+	Embedding *Embedding
+	Masks     []Mask
+	// Resized is the picture that the encoder saw, which also makes a thumbnail.
+	Resized image.Image
+}
+
+const (
+	// queueBytes bounds each queue between two stages.
+	queueBytes = 32 << 20
+	// decodedBytes bounds the full-size images that exist at once. A larger one is decoded alone.
+	decodedBytes    = 512 << 20
+	bytesPerPixel   = 8 // the decoded image and its upright copy
+	loaders         = 4
+	partBatchLinger = 2 * time.Second
+)
+
+// Run takes images through loading, preprocessing, encoding and decoding, which overlap with each
+// other and with the caller's loop. Results come in the order of the inputs, and on the CPU do not
+// depend on the batch, the threads or that order.
+//
+// One image's trouble is its [Result.Err], and the run goes on. An error beside a result ends the run.
+// Inputs is read ahead, on another goroutine. Leaving the loop early stops the work, and waits for it
+// and for inputs to return.
+func (m *Model) Run(ctx context.Context, inputs iter.Seq[Input]) iter.Seq2[Result, error] {
+	jobs := func(yield func(*job) bool) {
+		for input := range inputs {
+			if !yield(&job{input: input}) {
+				return
+			}
+		}
+	}
+	return func(yield func(Result, error) bool) {
+		room := semaphore.NewWeighted(decodedBytes)
+		preprocess := func(ctx context.Context, j *job) error { return m.preprocess(ctx, j, room) }
+		for j, err := range pipeline.Run(ctx, jobs,
+			pipeline.Stage[*job]{Workers: loaders, QueueBytes: queueBytes, Do: eachSound(load)},
+			pipeline.Stage[*job]{Workers: m.plan.Threads, QueueBytes: queueBytes, Do: eachSound(preprocess)},
+			pipeline.Stage[*job]{Batch: m.plan.Batch, Linger: partBatchLinger, QueueBytes: queueBytes, Do: m.encode},
+			pipeline.Stage[*job]{QueueBytes: queueBytes, Do: eachSound(m.decode)},
+		) {
+			if err != nil {
+				yield(Result{}, err)
+				return
+			}
+			if !yield(j.result(), nil) {
+				return
+			}
+		}
+	}
+}
+
+// job is an image on its way through the stages, each of which drops what the later ones do not need.
+type job struct {
+	input     Input
+	err       error
+	file      *imageio.File
+	size      image.Point
+	picture   *imageio.Picture
+	embedding *Embedding
+	masks     []Mask
+}
+
+func (j *job) Bytes() int64 {
+	var bytes int
+	if j.input.Image != nil {
+		bytes += 4 * j.input.Image.Bounds().Dx() * j.input.Image.Bounds().Dy()
+	}
+	if j.file != nil {
+		bytes += len(j.file.Data)
+	}
+	if j.picture != nil {
+		bytes += len(j.picture.Pix)
+	}
+	if j.embedding != nil {
+		bytes += 4 * len(j.embedding.Values())
+	}
+	for _, m := range j.masks {
+		bytes += 8*len(m.Counts) + 4*len(m.Logits)
+	}
+	return int64(bytes)
+}
+
+func (j *job) result() Result {
+	name := cmp.Or(j.input.Name, j.input.Path)
+	if j.err == nil {
+		return Result{Name: name, Embedding: j.embedding, Masks: j.masks, Resized: j.picture}
+	}
+	if named := new(fs.PathError); name == "" || errors.As(j.err, &named) && named.Path == name {
+		return Result{Name: name, Err: j.err}
+	}
+	return Result{Name: name, Err: fmt.Errorf("%s: %w", name, j.err)}
+}
+
+// eachSound makes a stage of a step that skips failed jobs.
+func eachSound(step func(context.Context, *job) error) func(context.Context, []*job) error {
+	return func(ctx context.Context, jobs []*job) error {
+		for _, j := range jobs {
+			if j.err != nil {
+				continue
+			}
+			if err := step(ctx, j); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func load(_ context.Context, j *job) error {
+	switch {
+	case j.input.Image != nil:
+	case j.input.Path == "":
+		j.err = fmt.Errorf("%w input: it has neither Path nor Image", ErrInvalid)
+	default:
+		j.file, j.err = imageio.Load(j.input.Path)
+	}
+	return nil
+}
+
+// preprocess decodes as well as resizes, so that no full-size image ever waits in a queue.
+func (m *Model) preprocess(ctx context.Context, j *job, room *semaphore.Weighted) error {
+	img, file := j.input.Image, j.file
+	j.input.Image, j.file = nil, nil
+	if file != nil {
+		bytes := min(file.Pixels*bytesPerPixel, decodedBytes)
+		if err := room.Acquire(ctx, bytes); err != nil {
+			return err
+		}
+		defer room.Release(bytes)
+		img, j.err = file.Decode()
+	}
+	if j.err == nil {
+		j.size = img.Bounds().Size()
+		j.picture, j.err = m.resize(img)
+	}
+	return nil
+}
+
+func (m *Model) encode(ctx context.Context, jobs []*job) error {
+	var sound []*job
+	var pictures []*imageio.Picture
+	for _, j := range jobs {
+		if j.err == nil {
+			sound, pictures = append(sound, j), append(pictures, j.picture)
+		}
+	}
+	if len(sound) == 0 {
+		return nil
+	}
+	values, err := m.engine.Encode(ctx, pictures)
+	if err != nil {
+		return err
+	}
+	for i, j := range sound {
+		j.embedding, j.err = m.embedding(values[i], j.size, j.picture)
+	}
+	return nil
+}
+
+func (m *Model) decode(ctx context.Context, j *job) (err error) {
+	if len(j.input.Prompts) > 0 {
+		j.masks, err = m.Segment(ctx, j.embedding, j.input.Prompts...)
+	}
+	if j.input.Auto != nil && err == nil {
+		var found []Mask
+		found, err = m.SegmentAll(ctx, j.embedding, j.input.Auto)
+		j.masks = append(j.masks, found...)
+	}
+	if errors.Is(err, ErrInvalid) || errors.Is(err, engine.ErrNotFinite) {
+		j.err, err = err, nil
+	}
+	return err
+}
