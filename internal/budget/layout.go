@@ -71,6 +71,9 @@ func lifetimes(g *graph.Graph, batch int) []Buffer {
 	}
 	for _, t := range g.Inputs {
 		begin(t, 0)
+		if !t.Shared {
+			keep(t, min(len(g.Setup), end)) // it is written again for each batch, even if nothing reads it
+		}
 	}
 	for step, op := range ops {
 		for _, t := range op.Reads() {

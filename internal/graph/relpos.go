@@ -9,6 +9,8 @@ const (
 	Unfused
 )
 
+func (f AttentionForm) String() string { return [...]string{"fused", "unfused"}[f] }
+
 // Windows says how a square grid of tokens is cut for attention. Windows start at the top left;
 // the last ones overhang the grid, and the tokens out there are padding.
 type Windows struct {

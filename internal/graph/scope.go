@@ -109,7 +109,7 @@ func (s Scope) LayerNorm(in *Tensor, epsilon float32, activation Activation) *Te
 
 // Attention adds that operation.
 func (s Scope) Attention(q, k, v *Tensor, heads int) *Tensor {
-	require(q.Cols == k.Cols && q.Cols == v.Cols && k.Rows == v.Rows && q.Cols%heads == 0, s.path, "has operands that do not fit")
+	require(q.Cols == k.Cols && k.Cols == v.Cols && k.Rows == v.Rows && q.Cols%heads == 0, s.path, "has operands that do not fit")
 	return s.add(&Attention{s.result(q.Rows, q.Cols, 2*productFLOPs(q.Rows, k.Rows, q.Cols), q, k, v), q, k, v, heads})
 }
 

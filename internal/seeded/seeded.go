@@ -4,7 +4,6 @@ package seeded
 import (
 	"hash/fnv"
 	"math"
-	"math/rand/v2"
 	"strings"
 
 	"github.com/sambatch/sambatch/internal/graph"
@@ -19,7 +18,7 @@ func (seed Weights) Read(param graph.Param, values []float32) error {
 	if _, err := name.Write([]byte(param.Name)); err != nil {
 		return err
 	}
-	rng := rand.NewPCG(uint64(seed), name.Sum64())
+	state := name.Sum64() + uint64(seed)
 	centre, reach := 0.0, 0.3
 	switch {
 	case len(param.Shape) == 1 && strings.HasSuffix(param.Name, ".weight"):
@@ -28,7 +27,15 @@ func (seed Weights) Read(param graph.Param, values []float32) error {
 		reach = math.Sqrt(float64(param.Shape[0]) / float64(param.Values()))
 	}
 	for i := range values[:param.Values()] {
-		values[i] = float32(centre + reach*float64(int64(rng.Uint64()))/math.MaxInt64)
+		state += 0x9e3779b97f4a7c15
+		values[i] = float32(centre + float64(reach*(float64(int64(splitMix(state))>>40)/(1<<23))))
 	}
 	return nil
+}
+
+// splitMix is SplitMix64, which NumPy can repeat in a few lines: scripts/seeded.py gives Meta's package the same weights.
+func splitMix(z uint64) uint64 {
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
 }

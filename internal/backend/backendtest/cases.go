@@ -1,0 +1,110 @@
+package backendtest
+
+import (
+	"fmt"
+
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+// Case is a small graph. Its inputs are random, unless Given has their values.
+type Case struct {
+	Name   string
+	Items  int
+	Define func(s graph.Scope)
+	// Given holds the values of inputs by name. They repeat as often as needed.
+	Given map[string][]float64
+	// Spread scales the random inputs. Zero means one.
+	Spread float64
+}
+
+// Cases returns the table that every backend must pass.
+func Cases() []Case {
+	cases := []Case{
+		{Name: "patches", Items: 3, Given: map[string][]float64{"size": {48, 31, 17, 48, 1, 1}}, Define: func(s graph.Scope) {
+			s.Patches(s.In("pixels").Input(graph.Uint8, 48, 3*48), s.In("size").Input(graph.Int32, 1, 2), 16, [3]float32{120, 110, 100}, [3]float32{58, 57, 56})
+		}},
+		{Name: "unfold", Items: 2, Define: func(s graph.Scope) {
+			s.In("padded").Unfold(input(s, 36, 8), 6, 3, 1, 1)
+			s.In("strided").Unfold(input(s.In("thin"), 36, 1), 6, 2, 2, 0)
+		}},
+		{Name: "add, gather and transpose", Items: 2, Define: func(s graph.Scope) {
+			x := input(s, 37, 43)
+			s.In("whole").Add(x, s.In("shared").SharedInput(37, 43))
+			s.In("row").Add(x, s.Weight("offsets", 43, 43))
+			s.In("gather").Gather(x, 5)
+			s.In("transpose").Transpose(x)
+		}},
+		{Name: "tokens", Items: 2, Given: map[string][]float64{"x": {0, 0, 1, -0.7, 0.31, 2, 0.9, -1, 3, 0.5, 0.5, 0}}, Define: func(s graph.Scope) {
+			s.Tokens(input(s, 3, 3), s.Weight("frequencies", 128, 2, 128), s.Weight("table", 256, 4, 256), 2)
+		}},
+		{Name: "mask logits", Items: 2, Define: func(s graph.Scope) {
+			s.MaskLogits(input(s, 16*9, 32), []*graph.Tensor{input(s.In(0), 1, 32), input(s.In(1), 1, 32), input(s.In(2), 1, 32)}, 3)
+		}},
+	}
+	for _, width := range []int{4, 42, 64, 256, 1280} {
+		cases = append(cases, Case{Name: fmt.Sprint("layer norm of ", width), Items: 2, Define: func(s graph.Scope) {
+			x := input(s, 9, width)
+			s.In("plain").LayerNorm(x, 1e-6, graph.Identity)
+			s.In("activated").LayerNorm(x, 0.1, graph.GELU)
+		}})
+	}
+	for _, shape := range [][3]int{{1, 4, 4}, {7, 42, 126}, {150, 64, 144}, {13, 800, 24}} {
+		cases = append(cases, linearCase(shape[0], shape[1], shape[2]))
+	}
+	for _, shape := range [][3]int{{7, 7, 256}, {7, 300, 128}, {300, 7, 128}, {40, 40, 256}} {
+		cases = append(cases, attentionCase(shape[0], shape[1], shape[2]))
+	}
+	for _, w := range []graph.Windows{
+		{Grid: 16, Side: 14, Heads: 2, HeadSize: 64}, {Grid: 15, Side: 14, Heads: 1, HeadSize: 80},
+		{Grid: 18, Side: 18, Heads: 1, HeadSize: 64}, {Grid: 16, Side: 16, Heads: 1, HeadSize: 80},
+		{Grid: 10, Side: 4, Heads: 3, HeadSize: 14}, {Grid: 9, Side: 9, Heads: 2, HeadSize: 32},
+	} {
+		cases = append(cases, relPosCase(w, graph.Fused))
+		if w.Heads*w.HeadSize <= 64 {
+			cases = append(cases, relPosCase(w, graph.Unfused))
+		}
+	}
+	// One key wins by far, so the rounding of such large scores cannot show in the result.
+	sharp := relPosCase(graph.Windows{Grid: 18, Side: 18, Heads: 1, HeadSize: 32}, graph.Fused)
+	sharp.Name, sharp.Spread = "scores whose exponentials overflow", 1000
+	return append(cases, sharp)
+}
+
+func input(s graph.Scope, rows, cols int) *graph.Tensor {
+	return s.In("x").Input(graph.Float32, rows, cols)
+}
+
+func linearCase(rows, in, out int) Case {
+	return Case{Name: fmt.Sprintf("linear of %d x %d to %d", rows, in, out), Items: 2, Define: func(s graph.Scope) {
+		x, layer := input(s, rows, in), s.Dense(in, out)
+		s.In("gelu").Linear(x, layer, graph.GELU)
+		s.In("relu").Linear(x, layer.WithoutBias(), graph.ReLU)
+		s.In("residual").LinearPlus(x, layer, input(s.In("own"), rows, out))
+		s.In("shared residual").LinearPlus(x, layer, s.In("shared").SharedInput(rows, out))
+	}}
+}
+
+func attentionCase(queries, keys, width int) Case {
+	return Case{Name: fmt.Sprintf("attention of %d to %d", queries, keys), Items: 2, Define: func(s graph.Scope) {
+		q, k, v := input(s.In("q"), queries, width), input(s.In("k"), keys, width), input(s.In("v"), keys, width)
+		s.In("own").Attention(q, k, v, 8)
+		s.In("shared queries").Attention(s.In("shared").SharedInput(queries, width), k, v, 8)
+	}}
+}
+
+func relPosCase(w graph.Windows, form graph.AttentionForm) Case {
+	name := fmt.Sprintf("%v attention, grid %d, window %d, head %d", form, w.Grid, w.Side, w.HeadSize)
+	return Case{Name: name, Items: 2, Define: func(s graph.Scope) {
+		table := func(name string) *graph.Tensor { return s.Weight(name, w.HeadSize, 2*w.Side-1, w.HeadSize) }
+		r := graph.RelPos{
+			Windows: w, QKV: input(s, w.Grid*w.Grid, 3*w.Width()),
+			Padding: s.Weight("padding", 3*w.Width(), 3*w.Width()), RowTable: table("rows"), ColTable: table("cols"),
+		}
+		if form == graph.Fused {
+			s.In("fused").RelPosAttention(r)
+			return
+		}
+		scores := s.In("scores").RelPosScores(r, s.In("bias").RelPosBias(r))
+		s.In("mix").RelPosMix(r, s.In("softmax").Softmax(scores))
+	}}
+}
