@@ -5,8 +5,8 @@ import (
 	"math"
 )
 
-// Pillow filters 8-bit images in fixed point with this many fractional bits, across first and
-// then down, and rounds to 8 bits in between. The same steps give the same bytes.
+// Pillow filters 8-bit images in fixed point with this many fractional bits, one axis after
+// the other, and rounds to 8 bits in between. The same steps give the same bytes.
 const fractionBits = 22
 
 // Fit returns the size that SAM gives an image: the long side becomes longSide.
@@ -50,6 +50,14 @@ func toLevel(sum int32) uint8 { return uint8(min((sum+1<<(fractionBits-1))>>frac
 
 // Resize applies Pillow's antialiased bilinear filter, bit for bit.
 func Resize(img image.Image, size image.Point) *Picture {
+	// Pillow 13 filters down first when an image loses over twice as many rows as columns.
+	if lost := img.Bounds().Size().Sub(size); lost.Y > max(2*lost.X, 0) {
+		img = acrossThenDown(img, image.Pt(img.Bounds().Dx(), size.Y))
+	}
+	return acrossThenDown(img, size)
+}
+
+func acrossThenDown(img image.Image, size image.Point) *Picture {
 	from := img.Bounds().Size()
 	narrow, row := newPicture(image.Pt(size.X, from.Y)), make([]uint8, 3*from.X)
 	across := triangleWindows(from.X, size.X)

@@ -1,0 +1,40 @@
+package sambatch
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/parity"
+)
+
+func TestResultsDoNotDependOnBatchThreadsOrOrder(t *testing.T) {
+	var inputs []Input
+	for i, answers := range slices.Repeat(parity.TinyAnswers(t), 4)[:17] {
+		prompts := []Prompt{{Box: &Box{10, 10, 100, 120}, KeepLogits: true}, {Points: []Point{{X: 50, Y: 60}}, Multimask: true}}
+		inputs = append(inputs, Input{Name: strconv.Itoa(i), Path: answers.Image, Prompts: prompts, Auto: tinyAuto(2)})
+	}
+	shuffler := rand.New(rand.NewPCG(1, 1))
+	first := map[string][]any{}
+	for _, opts := range []Options{{Batch: 1, Threads: 1}, {Batch: 3, Threads: 2, PromptBatch: 1}, {Batch: 16, Threads: 5, PromptBatch: 3}, {Batch: 3, Threads: 32}} {
+		count := 0
+		for result, err := range openTiny(t, opts).Run(t.Context(), slices.Values(inputs)) {
+			if count++; err != nil || result.Err != nil {
+				t.Fatal(err, result.Err)
+			}
+			got := []any{backend.Bytes(result.Embedding.Values()), result.Masks}
+			if first[result.Name] == nil {
+				first[result.Name] = got
+			} else if !reflect.DeepEqual(got, first[result.Name]) {
+				t.Errorf("%+v: image %s differs", opts, result.Name)
+			}
+		}
+		if count != len(inputs) {
+			t.Fatalf("%+v: %d results", opts, count)
+		}
+		shuffler.Shuffle(len(inputs), reflect.Swapper(inputs))
+	}
+}

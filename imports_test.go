@@ -1,0 +1,65 @@
+package sambatch
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A package imports only from lower layers. A folder's entry covers what is inside it, unless that has its own.
+var layers = [][]string{
+	{"internal/arch", "internal/graph", "internal/simd", "internal/machine", "internal/imageio", "internal/mask", "pipeline"},
+	{"internal/backend", "internal/budget", "internal/seeded", "internal/parity"},
+	{"internal/backend/host", "internal/backend/ref", "weights"},
+	{"attention", "internal/backend/backendtest"},
+	{"encoder", "decoder", "internal/backend/cpu"},
+	{"internal/engine"},
+	{"."},
+	{"internal/dataset", "internal/preview"},
+	{"bench"},
+	{"cmd"},
+}
+
+func layerOf(folder string) int {
+	for {
+		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, folder) }); i >= 0 {
+			return i
+		}
+		if folder = filepath.ToSlash(filepath.Dir(folder)); folder == "." {
+			return -1
+		}
+	}
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != "." && strings.ContainsAny(entry.Name()[:1], "._") {
+			return fs.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		own := layerOf(filepath.ToSlash(filepath.Dir(path)))
+		if own < 0 {
+			t.Errorf("%s is in no layer", path)
+		}
+		for _, spec := range file.Imports {
+			rest, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "github.com/sambatch/sambatch")
+			if ours && layerOf(filepath.ToSlash(filepath.Clean("."+rest))) >= own {
+				t.Errorf("%s imports %s, which is not below it", path, spec.Path.Value)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,139 @@
+// Package parity gives tests the stored answers of Meta's package, and measures the distance to them.
+// scripts/make_testdata.py writes those answers.
+package parity
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"image"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/mask"
+)
+
+// Photos are the lossless images in testdata that have stored embeddings.
+var Photos = []string{"landscape.png", "portrait.png"}
+
+// Path turns a name in the repository into a path that works from any package's tests.
+func Path(name string) string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(here), "..", "..", name)
+}
+
+// TinyModel returns the path of the small trained checkpoint.
+func TinyModel() string { return Path("examples/tiny/tiny_sam.pth") }
+
+// Read returns a file of the repository.
+func Read(tb testing.TB, name string) []byte {
+	tb.Helper()
+	data, err := os.ReadFile(Path(name))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return data
+}
+
+// Image decodes a file of the repository.
+func Image(tb testing.TB, name string) (img image.Image) {
+	tb.Helper()
+	file, err := imageio.Inspect(Read(tb, name))
+	if err == nil {
+		img, err = file.Decode()
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return img
+}
+
+// Floats returns the values of a float32 .npy file.
+func Floats(npy []byte) []float32 {
+	npy = npy[10+binary.LittleEndian.Uint16(npy[8:]):]
+	values := make([]float32, len(npy)/4)
+	for i := range values {
+		values[i] = math.Float32frombits(binary.LittleEndian.Uint32(npy[4*i:]))
+	}
+	return values
+}
+
+// CheckEmbedding compares every step-th value with Meta's for a model and a photo, by relative L2 distance.
+func CheckEmbedding(tb testing.TB, got []float32, model, photo string, step int, limit float64) {
+	tb.Helper()
+	want := Floats(Read(tb, "testdata/"+model+"."+photo+".npy"))
+	if (len(got)+step-1)/step != len(want) {
+		tb.Fatalf("%s: the embedding has %d values", photo, len(got))
+	}
+	var difference, norm float64
+	for i, value := range want {
+		difference += math.Pow(float64(got[i*step]-value), 2)
+		norm += math.Pow(float64(value), 2)
+	}
+	distance := math.Sqrt(difference / norm)
+	tb.Logf("%s on %s: relative L2 distance %.1e", model, photo, distance)
+	if !(distance <= limit) {
+		tb.Errorf("the distance is over %g", limit)
+	}
+}
+
+// Answers is what Meta's package finds in one image with the tiny model.
+type Answers struct {
+	Image   string
+	Prompts []struct {
+		Points [][2]float64
+		Labels []int
+		Box    []float64
+		// Refine adds the logits of the first prompt's mask.
+		Refine, Multimask bool
+		Masks             []struct {
+			Counts       string
+			PredictedIoU float64 `json:"predicted_iou"`
+		}
+	}
+	// Automatic is for 8 points a side, with both thresholds at 0.5.
+	Automatic []struct {
+		Segmentation struct{ Counts string }
+		PredictedIoU float64      `json:"predicted_iou"`
+		Stability    float64      `json:"stability_score"`
+		Points       [][2]float64 `json:"point_coords"`
+	}
+}
+
+// TinyAnswers returns them for every stored image.
+func TinyAnswers(tb testing.TB) (answers []Answers) {
+	tb.Helper()
+	if err := json.Unmarshal(Read(tb, "testdata/tiny.json"), &answers); err != nil {
+		tb.Fatal(err)
+	}
+	return answers
+}
+
+// IoU compares a mask with one in COCO's string form. Two empty masks agree.
+func IoU(tb testing.TB, got mask.RLE, counts string) float64 {
+	tb.Helper()
+	want, ok := mask.Parse(counts, got.Width, got.Height)
+	if !ok {
+		tb.Fatalf("the stored mask is not %d x %d", got.Width, got.Height)
+	}
+	cover := make([]int, got.Width*got.Height)
+	var shared, either float64
+	for _, m := range []mask.RLE{got, want} {
+		m.EachSpan(func(x, top, bottom int) {
+			for i := x*m.Height + top; i < x*m.Height+bottom; i++ {
+				if cover[i]++; cover[i] == 1 {
+					either++
+				} else {
+					shared++
+				}
+			}
+		})
+	}
+	if either == 0 {
+		return 1
+	}
+	return shared / either
+}

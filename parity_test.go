@@ -1,0 +1,122 @@
+package sambatch
+
+import (
+	"math"
+	"testing"
+
+	"github.com/sambatch/sambatch/internal/parity"
+	"github.com/sambatch/sambatch/internal/simd"
+)
+
+func openTiny(t *testing.T, opts Options) *Model {
+	t.Helper()
+	if opts.Device == "" {
+		opts.Device = "cpu"
+	}
+	model, err := Open(t.Context(), parity.TinyModel(), &opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { model.Close() })
+	return model
+}
+
+func embed(t *testing.T, model *Model, name string) *Embedding {
+	t.Helper()
+	embedding, err := model.Embed(t.Context(), parity.Image(t, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return embedding
+}
+
+func tinyAuto(pointsPerSide int) *AutoOptions {
+	opts := DefaultAutoOptions()
+	opts.PointsPerSide, opts.PredIoUThresh, opts.StabilityScoreThresh = pointsPerSide, 0.5, 0.5
+	return opts
+}
+
+// storedPrompts needs the model for the logits that some prompts refine.
+func storedPrompts(t *testing.T, model *Model, embedding *Embedding, answers parity.Answers) (prompts []Prompt) {
+	t.Helper()
+	var logits []float32
+	for _, stored := range answers.Prompts {
+		prompt := Prompt{Multimask: stored.Multimask, KeepLogits: logits == nil}
+		for i, xy := range stored.Points {
+			prompt.Points = append(prompt.Points, Point{xy[0], xy[1], stored.Labels[i] == 0})
+		}
+		if box := stored.Box; box != nil {
+			prompt.Box = &Box{box[0], box[1], box[2], box[3]}
+		}
+		if stored.Refine {
+			prompt.Logits = logits
+		}
+		if logits == nil {
+			first, err := model.Segment(t.Context(), embedding, prompt)
+			if err != nil {
+				t.Fatal(err)
+			}
+			logits = first[0].Logits
+		}
+		prompts = append(prompts, prompt)
+	}
+	return prompts
+}
+
+func near(got float32, want, limit float64) bool { return math.Abs(float64(got)-want) <= limit }
+
+func TestEmbeddingsAreMetas(t *testing.T) {
+	simd.EachInstructionSet(func(set string) {
+		for _, attention := range []string{"fused", "unfused"} {
+			t.Run(set+"/"+attention, func(t *testing.T) {
+				model := openTiny(t, Options{Attention: attention})
+				for _, photo := range parity.Photos {
+					parity.CheckEmbedding(t, embed(t, model, "testdata/"+photo).Values(), "tiny", photo, 1, 1e-4)
+				}
+			})
+		}
+	})
+}
+
+func TestPromptedMasksAreMetas(t *testing.T) {
+	simd.EachInstructionSet(func(set string) {
+		model := openTiny(t, Options{})
+		for _, answers := range parity.TinyAnswers(t) {
+			embedding := embed(t, model, answers.Image)
+			masks, err := model.Segment(t.Context(), embedding, storedPrompts(t, model, embedding, answers)...)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, prompt := range answers.Prompts {
+				for _, want := range prompt.Masks {
+					got := masks[0]
+					masks = masks[1:]
+					if iou := parity.IoU(t, got.rle(), want.Counts); got.Prompt != i || !(iou >= 0.999) || !near(got.PredictedIoU, want.PredictedIoU, 1e-4) {
+						t.Errorf("%s, %s, prompt %d: IoU %g, score %g for %g", set, answers.Image, i, iou, got.PredictedIoU, want.PredictedIoU)
+					}
+				}
+			}
+			if len(masks) > 0 {
+				t.Errorf("%s: %d masks too many", answers.Image, len(masks))
+			}
+		}
+	})
+}
+
+func TestAutomaticMasksAreMetas(t *testing.T) {
+	model := openTiny(t, Options{})
+	for _, answers := range parity.TinyAnswers(t) {
+		masks, err := model.SegmentAll(t.Context(), embed(t, model, answers.Image), tinyAuto(8))
+		if err != nil || len(masks) != len(answers.Automatic) || len(masks) == 0 {
+			t.Fatalf("%s: %d masks for Meta's %d, error %v", answers.Image, len(masks), len(answers.Automatic), err)
+		}
+		for i, want := range answers.Automatic {
+			got := masks[i]
+			iou := parity.IoU(t, got.rle(), want.Segmentation.Counts)
+			click := math.Hypot(got.Point.X-want.Points[0][0], got.Point.Y-want.Points[0][1])
+			if !(iou >= 0.999 && click < 1e-9) || !near(got.PredictedIoU, want.PredictedIoU, 1e-4) || !near(got.StabilityScore, want.Stability, 1e-3) {
+				t.Errorf("%s, mask %d: IoU %g, click %v, scores %g and %g; want %+v", answers.Image, i, iou, got.Point, got.PredictedIoU, got.StabilityScore, want)
+			}
+		}
+	}
+}
