@@ -35,6 +35,9 @@ func ReadPrompts(file string) (*Prompts, error) {
 		return nil, fmt.Errorf("prompts: %w", err)
 	}
 	byImage, err := parseJSONLines(data)
+	if err == nil && len(byImage) == 0 {
+		err = errors.New("the file is empty")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("prompts %s: %w\neach line should look like %s", file, err, promptExample)
 	}
