@@ -6,13 +6,14 @@ import (
 	"image"
 
 	"github.com/sambatch/sambatch/internal/arch"
+	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/engine"
 	"github.com/sambatch/sambatch/internal/imageio"
 )
 
 // Embedding is an encoded image. It lives in main memory, and serves any model with the same weights.
 type Embedding struct {
-	scene       engine.Scene
+	scene       *engine.Scene
 	grid        int
 	fingerprint string
 }
@@ -32,11 +33,11 @@ func (m *Model) Embed(ctx context.Context, img image.Image) (*Embedding, error) 
 	if err != nil {
 		return nil, err
 	}
-	values, err := m.engine.Encode(ctx, []*imageio.Picture{picture})
+	scenes, err := m.engine.Encode(ctx, []*imageio.Picture{picture}, false)
 	if err != nil {
 		return nil, err
 	}
-	return m.embedding(values[0], img.Bounds().Size(), picture)
+	return m.embedding(scenes[0], img.Bounds().Size())
 }
 
 func (m *Model) resize(img image.Image) (*imageio.Picture, error) {
@@ -46,16 +47,17 @@ func (m *Model) resize(img image.Image) (*imageio.Picture, error) {
 	return imageio.Resize(img, imageio.Fit(img.Bounds().Size(), m.plan.InputSize)), nil
 }
 
-func (m *Model) embedding(values []float32, size image.Point, picture *imageio.Picture) (*Embedding, error) {
-	if values == nil {
-		return nil, engine.ErrNotFinite
+func (m *Model) embedding(scene *engine.Scene, size image.Point) (*Embedding, error) {
+	if scene == nil {
+		return nil, m.engine.Explain(backend.ErrNotFinite)
 	}
-	return &Embedding{engine.Scene{Embedding: values, Size: size, Resized: picture.Size}, m.engine.Config.Grid, m.Fingerprint()}, nil
+	scene.Size = size
+	return &Embedding{scene, m.engine.Config.Grid, m.Fingerprint()}, nil
 }
 
 func (m *Model) sceneOf(e *Embedding) (*engine.Scene, error) {
 	if e == nil || e.fingerprint != m.Fingerprint() {
 		return nil, fmt.Errorf("%w embedding: these weights did not make it; embed the image with this model", ErrInvalid)
 	}
-	return &e.scene, nil
+	return e.scene, nil
 }

@@ -12,11 +12,11 @@ import (
 
 // A package imports only from lower layers. A folder's entry covers what is inside it, unless that has its own.
 var layers = [][]string{
-	{"internal/arch", "internal/graph", "internal/simd", "internal/machine", "internal/imageio", "internal/mask", "pipeline"},
-	{"internal/backend", "internal/budget", "internal/seeded", "internal/parity"},
-	{"internal/backend/host", "internal/backend/ref", "weights"},
+	{"internal/arch", "internal/graph", "internal/simd", "internal/machine", "internal/imageio", "internal/mask", "internal/half", "internal/cudrv", "kernels", "pipeline"},
+	{"internal/backend", "internal/budget", "internal/seeded", "internal/parity", "internal/ptxsim"},
+	{"internal/backend/host", "internal/backend/ref", "internal/ptxsim/simdriver", "internal/devtools", "weights"},
 	{"attention", "internal/backend/backendtest"},
-	{"encoder", "decoder", "internal/backend/cpu"},
+	{"encoder", "decoder", "internal/backend/cpu", "internal/backend/cuda"},
 	{"internal/engine"},
 	{"."},
 	{"internal/dataset", "internal/preview"},
@@ -53,6 +53,9 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 		for _, spec := range file.Imports {
 			rest, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "github.com/sambatch/sambatch")
+			if ours && strings.HasPrefix(rest, "/internal/ptxsim") && !strings.Contains(path, "ptxsim") {
+				t.Errorf("%s would put the simulator into the product", path)
+			}
 			if ours && layerOf(filepath.ToSlash(filepath.Clean("."+rest))) >= own {
 				t.Errorf("%s imports %s, which is not below it", path, spec.Path.Value)
 			}

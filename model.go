@@ -13,8 +13,9 @@ var ErrClosed = engine.ErrClosed
 
 // Model is SAM, loaded onto a device. It is safe for concurrent use.
 type Model struct {
-	engine *engine.Engine
-	plan   Plan
+	engine             *engine.Engine
+	plan               Plan
+	discardsEmbeddings bool
 }
 
 // Open loads a model: "vit_b", "vit_l" or "vit_h", OWNER/NAME on Hugging Face, or the path of a
@@ -25,6 +26,16 @@ func Open(ctx context.Context, model string, opts *Options) (_ *Model, err error
 	if err != nil {
 		return nil, err
 	}
+	// The device comes first, so that a missing GPU costs no download.
+	device, err := choices.openDevice(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, device.backend.Close())
+		}
+	}()
 	path, err := weights.Locate(ctx, model, choices.OnDownload)
 	if err != nil {
 		return nil, err
@@ -35,20 +46,20 @@ func Open(ctx context.Context, model string, opts *Options) (_ *Model, err error
 	}
 	defer func() { err = errors.Join(err, checkpoint.Close()) }()
 
-	device := cpuDevice()
-	layout, backend := choices.layout(checkpoint.Config(), device)
+	layout := choices.layout(checkpoint.Config(), device.Device)
 	if err := checkpoint.Check(layout.Weights); err != nil {
 		return nil, err
 	}
-	plan := describe(layout, device)
-	if err := plan.mustFit(device); err != nil {
+	plan := describe(layout, device.Device)
+	plan.WhyNoGPU = device.whyNoGPU
+	if err := plan.mustFit(device.Device); err != nil {
 		return nil, err
 	}
-	started, err := engine.Start(ctx, layout, backend, checkpoint)
+	started, err := engine.Start(ctx, layout, device.backend, checkpoint)
 	if err != nil {
 		return nil, err
 	}
-	return &Model{started, plan}, nil
+	return &Model{started, plan, choices.DiscardEmbeddings}, nil
 }
 
 // Plan returns how the model runs.

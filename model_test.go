@@ -18,7 +18,7 @@ import (
 const scene = "examples/tiny/scenes/scene0000.png"
 
 func TestEstimateIsThePlanThatOpenFollows(t *testing.T) {
-	opts := Options{Batch: 3, Threads: 2, Attention: "unfused"}
+	opts := Options{Device: "cpu", Batch: 3, Threads: 2, Attention: "unfused"}
 	want := openTiny(t, opts).Plan()
 	got, err := Estimate(parity.TinyModel(), want.Device, &opts)
 	if err != nil || got != want {
@@ -37,7 +37,7 @@ func TestFusedAttentionNeverHoldsTheBias(t *testing.T) {
 }
 
 func TestBadOptionsAreInvalid(t *testing.T) {
-	for _, opts := range []Options{{Batch: -1}, {Threads: 1 << 20}, {Device: "tpu"}, {Precision: "fp4"}, {Attention: "flash"}} {
+	for _, opts := range []Options{{Batch: -1}, {Threads: 1 << 20}, {Device: "tpu"}, {Device: "cuda:-1"}, {Precision: "fp4"}, {Device: "cpu", Precision: "bf16"}, {Attention: "flash"}} {
 		if _, err := Open(t.Context(), parity.TinyModel(), &opts); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%+v: got %v", opts, err)
 		}

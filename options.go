@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sambatch/sambatch/internal/arch"
-	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/backend/cpu"
+	"github.com/sambatch/sambatch/internal/backend/cuda"
 	"github.com/sambatch/sambatch/internal/engine"
 	"github.com/sambatch/sambatch/internal/graph"
 )
@@ -23,24 +24,34 @@ type Options struct {
 	Batch int
 	// PromptBatch is the most prompts that are decoded together. Zero picks one for the device.
 	PromptBatch int
-	// Device is "auto" or the ID of one of [Devices].
+	// Device is "auto", "cuda" or the ID of one of [Devices]. "auto" takes a GPU if one is usable, and else the CPU.
 	Device string
-	// Precision is "auto" or "fp32".
+	// Precision is "auto", "fp32", or on a GPU "fp16" or "bf16". "auto" is fp16 on a GPU, and fp32 on the CPU.
 	Precision string
 	// Attention is "fused", or "unfused" for the plain form that serves as a baseline.
 	Attention string
 	// Threads is the number of CPU threads. Zero means all that the process may use.
 	Threads int
+	// DiscardEmbeddings leaves [Result.Embedding] nil, so that embeddings need not leave a GPU.
+	DiscardEmbeddings bool
 	// OnDownload, if set, hears how many of a checkpoint's bytes have arrived.
 	OnDownload func(done, total int64)
 }
 
 const (
-	maxCount = 1 << 16
+	maxCount = cuda.MaxItems
 	// One image keeps every core busy, so a larger batch would only cost memory.
 	cpuBatch = 1
 	// A few prompts share each pass over the decoder's weights; more would leave the caches.
-	cpuPromptBatch = 4
+	cpuPromptBatch           = 4
+	gpuBatch, gpuPromptBatch = 8, 16
+	// While one batch is encoded, another arrives or leaves.
+	gpuLanes = 2
+)
+
+var (
+	precisions = map[string]graph.Type{"fp32": graph.Float32, "fp16": graph.Float16, "bf16": graph.BFloat16}
+	gpuID      = regexp.MustCompile(`^cuda:(0|[1-9]\d*)$`)
 )
 
 // resolve returns a checked copy, with each default that does not depend on the device filled in.
@@ -51,11 +62,25 @@ func (o *Options) resolve() (Options, error) {
 	}
 	err := errors.Join(
 		checkCount("batch", r.Batch), checkCount("prompt batch", r.PromptBatch), checkCount("thread count", r.Threads),
-		choose("device", &r.Device, "auto", "cpu"),
-		choose("precision", &r.Precision, "auto", "fp32"),
+		choose("precision", &r.Precision, "auto", "fp32", "fp16", "bf16"),
 		choose("attention", &r.Attention, "fused", "unfused"),
 	)
+	if !gpuID.MatchString(r.Device) {
+		err = errors.Join(err, choose("device", &r.Device, "auto", "cpu", "cuda", "cuda:0"))
+	}
+	if r.Device == "cpu" && r.needsGPU() {
+		err = errors.Join(err, fmt.Errorf("%w precision %s: it needs a GPU; use fp32 on the CPU", ErrInvalid, r.Precision))
+	}
 	return r, err
+}
+
+func (o *Options) needsGPU() bool { return precisions[o.Precision].Size() == 2 }
+
+func (o *Options) precisionOn(d Device) graph.Type {
+	if o.Precision == "auto" && d.isGPU() {
+		return graph.Float16
+	}
+	return precisions[o.Precision]
 }
 
 func checkCount(name string, value int) error {
@@ -73,16 +98,20 @@ func choose(name string, value *string, choices ...string) error {
 	return nil
 }
 
-// layout allocates nothing: the backend takes its memory when an engine starts on it.
-func (o *Options) layout(c arch.Config, d Device) (*engine.Plan, backend.Backend) {
-	settings := engine.Settings{
-		Batch:       cmp.Or(o.Batch, cpuBatch),
-		PromptBatch: cmp.Or(o.PromptBatch, cpuPromptBatch),
-		Threads:     cmp.Or(o.Threads, d.Threads, 1),
-	}
+// layout needs only a description of the device.
+func (o *Options) layout(c arch.Config, d Device) *engine.Plan {
+	s := engine.Settings{Precision: o.precisionOn(d), Threads: cmp.Or(o.Threads, d.Threads, 1)}
 	if o.Attention == "unfused" {
-		settings.Attention = graph.Unfused
+		s.Attention = graph.Unfused
 	}
-	device := cpu.New(settings.Threads)
-	return engine.NewPlan(c, settings, device.Workspace), device
+	if !d.isGPU() {
+		s.Batch, s.PromptBatch = cmp.Or(o.Batch, cpuBatch), cmp.Or(o.PromptBatch, cpuPromptBatch)
+		return engine.NewPlan(c, s, cpu.New(s.Threads).Workspace)
+	}
+	s.Batch, s.PromptBatch, s.Lanes = cmp.Or(o.Batch, gpuBatch), cmp.Or(o.PromptBatch, gpuPromptBatch), gpuLanes
+	if o.DiscardEmbeddings {
+		// A run can have a batch from each lane, one image in the decoder's queue and one in the decoder.
+		s.Slots = s.Lanes*s.Batch + 2
+	}
+	return engine.NewPlan(c, s, cuda.Workspace)
 }

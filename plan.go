@@ -1,39 +1,15 @@
 package sambatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 
 	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/engine"
-	"github.com/sambatch/sambatch/internal/machine"
-	"github.com/sambatch/sambatch/internal/simd"
 	"github.com/sambatch/sambatch/weights"
 )
-
-// Device is something that can run a model.
-type Device struct {
-	// ID selects the device in [Options].
-	ID string
-	// Name is for people.
-	Name string
-	// FreeBytes is the memory that is available now, or 0 where the system does not say.
-	FreeBytes int64
-	// Threads is the number of CPU threads that the process may use.
-	Threads int
-}
-
-// Devices returns this machine's devices.
-func Devices() ([]Device, error) { return []Device{cpuDevice()}, nil }
-
-func cpuDevice() Device {
-	return Device{
-		ID: "cpu", Name: fmt.Sprintf("%s (%s)", machine.Processor(), simd.InstructionSet()),
-		FreeBytes: machine.AvailableBytes(), Threads: runtime.GOMAXPROCS(0),
-	}
-}
 
 // Plan says how a model runs on a device.
 type Plan struct {
@@ -42,6 +18,8 @@ type Plan struct {
 	// InputSize is the length, in pixels, to which an image's long side is resized.
 	InputSize int
 	Device    Device
+	// WhyNoGPU says why the device "auto" became the CPU.
+	WhyNoGPU  string
 	Precision string
 	Batch     int
 	Threads   int
@@ -56,7 +34,7 @@ type Plan struct {
 func describe(p *engine.Plan, d Device) Plan {
 	return Plan{
 		Architecture: p.Config.String(), InputSize: p.Config.InputSize(),
-		Device: d, Precision: "fp32", Batch: p.Batch, Threads: p.Threads,
+		Device: d, Precision: p.Precision.String(), Batch: p.Batch, Threads: p.Threads,
 		PlannedBytes: p.Bytes(), WeightBytes: p.WeightBytes(), FLOPsPerImage: p.EncoderFLOPs(),
 	}
 }
@@ -76,15 +54,15 @@ func Estimate(model string, d Device, opts *Options) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := choose("device", &d.ID, "cpu"); err != nil {
+	choices.Device = cmp.Or(d.ID, "cpu")
+	if _, err := choices.resolve(); err != nil {
 		return Plan{}, err
 	}
 	config, err := architectureOf(model)
 	if err != nil {
 		return Plan{}, err
 	}
-	layout, _ := choices.layout(config, d)
-	return describe(layout, d), nil
+	return describe(choices.layout(config, d), d), nil
 }
 
 func architectureOf(model string) (arch.Config, error) {

@@ -8,11 +8,12 @@ import (
 	"image"
 	"io/fs"
 	"iter"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/pipeline"
 )
@@ -35,7 +36,9 @@ type Input struct {
 type Result struct {
 	Name string
 	// Err is why this image failed. The fields below are then unset.
-	Err       error
+	Err error
+	// Size is the upright image's width and height.
+	Size      image.Point
 	Embedding *Embedding
 	Masks     []Mask
 	// Resized is the picture that the encoder saw, which also makes a thumbnail.
@@ -68,13 +71,13 @@ func (m *Model) Run(ctx context.Context, inputs iter.Seq[Input]) iter.Seq2[Resul
 		}
 	}
 	return func(yield func(Result, error) bool) {
-		room := semaphore.NewWeighted(decodedBytes)
-		preprocess := func(ctx context.Context, j *job) error { return m.preprocess(ctx, j, room) }
+		r := &run{Model: m, room: semaphore.NewWeighted(decodedBytes)}
+		defer r.releaseSlots()
 		for j, err := range pipeline.Run(ctx, jobs,
 			pipeline.Stage[*job]{Workers: loaders, QueueBytes: queueBytes, Do: eachSound(load)},
-			pipeline.Stage[*job]{Workers: m.plan.Threads, QueueBytes: queueBytes, Do: eachSound(preprocess)},
-			pipeline.Stage[*job]{Batch: m.plan.Batch, Linger: partBatchLinger, QueueBytes: queueBytes, Do: m.encode},
-			pipeline.Stage[*job]{QueueBytes: queueBytes, Do: eachSound(m.decode)},
+			pipeline.Stage[*job]{Workers: m.plan.Threads, QueueBytes: queueBytes, Do: eachSound(r.preprocess)},
+			pipeline.Stage[*job]{Workers: m.engine.Lanes, Batch: m.plan.Batch, Linger: partBatchLinger, QueueBytes: queueBytes, Do: r.encode},
+			pipeline.Stage[*job]{QueueBytes: queueBytes, Do: eachSound(r.decode)},
 		) {
 			if err != nil {
 				yield(Result{}, err)
@@ -84,6 +87,20 @@ func (m *Model) Run(ctx context.Context, inputs iter.Seq[Input]) iter.Seq2[Resul
 				return
 			}
 		}
+	}
+}
+
+// run is what the stages of one call to Run share.
+type run struct {
+	*Model
+	room *semaphore.Weighted // for full-size images
+	// onDevice holds the jobs whose embeddings have a slot, for a run that stops early to give back.
+	onDevice sync.Map
+}
+
+func (r *run) releaseSlots() {
+	for j := range r.onDevice.Range {
+		r.engine.Release(j.(*job).embedding.scene)
 	}
 }
 
@@ -111,6 +128,9 @@ func (j *job) Bytes() int64 {
 	}
 	if j.embedding != nil {
 		bytes += 4 * len(j.embedding.Values())
+		if j.embedding.scene.OnDevice() {
+			bytes += queueBytes // slots are few, so it waits alone
+		}
 	}
 	for _, m := range j.masks {
 		bytes += 8*len(m.Counts) + 4*len(m.Logits)
@@ -121,7 +141,7 @@ func (j *job) Bytes() int64 {
 func (j *job) result() Result {
 	name := cmp.Or(j.input.Name, j.input.Path)
 	if j.err == nil {
-		return Result{Name: name, Embedding: j.embedding, Masks: j.masks, Resized: j.picture}
+		return Result{Name: name, Size: j.size, Embedding: j.embedding, Masks: j.masks, Resized: j.picture}
 	}
 	if named := new(fs.PathError); name == "" || errors.As(j.err, &named) && named.Path == name {
 		return Result{Name: name, Err: j.err}
@@ -156,25 +176,25 @@ func load(_ context.Context, j *job) error {
 }
 
 // preprocess decodes as well as resizes, so that no full-size image ever waits in a queue.
-func (m *Model) preprocess(ctx context.Context, j *job, room *semaphore.Weighted) error {
+func (r *run) preprocess(ctx context.Context, j *job) error {
 	img, file := j.input.Image, j.file
 	j.input.Image, j.file = nil, nil
 	if file != nil {
 		bytes := min(file.Pixels*bytesPerPixel, decodedBytes)
-		if err := room.Acquire(ctx, bytes); err != nil {
+		if err := r.room.Acquire(ctx, bytes); err != nil {
 			return err
 		}
-		defer room.Release(bytes)
+		defer r.room.Release(bytes)
 		img, j.err = file.Decode()
 	}
 	if j.err == nil {
 		j.size = img.Bounds().Size()
-		j.picture, j.err = m.resize(img)
+		j.picture, j.err = r.resize(img)
 	}
 	return nil
 }
 
-func (m *Model) encode(ctx context.Context, jobs []*job) error {
+func (r *run) encode(ctx context.Context, jobs []*job) error {
 	var sound []*job
 	var pictures []*imageio.Picture
 	for _, j := range jobs {
@@ -185,26 +205,33 @@ func (m *Model) encode(ctx context.Context, jobs []*job) error {
 	if len(sound) == 0 {
 		return nil
 	}
-	values, err := m.engine.Encode(ctx, pictures)
+	scenes, err := r.engine.Encode(ctx, pictures, r.discardsEmbeddings)
 	if err != nil {
 		return err
 	}
 	for i, j := range sound {
-		j.embedding, j.err = m.embedding(values[i], j.size, j.picture)
+		if j.embedding, j.err = r.embedding(scenes[i], j.size); scenes[i].OnDevice() {
+			r.onDevice.Store(j, nil)
+		}
 	}
 	return nil
 }
 
-func (m *Model) decode(ctx context.Context, j *job) (err error) {
+func (r *run) decode(ctx context.Context, j *job) (err error) {
 	if len(j.input.Prompts) > 0 {
-		j.masks, err = m.Segment(ctx, j.embedding, j.input.Prompts...)
+		j.masks, err = r.Segment(ctx, j.embedding, j.input.Prompts...)
 	}
 	if j.input.Auto != nil && err == nil {
 		var found []Mask
-		found, err = m.SegmentAll(ctx, j.embedding, j.input.Auto)
+		found, err = r.SegmentAll(ctx, j.embedding, j.input.Auto)
 		j.masks = append(j.masks, found...)
 	}
-	if errors.Is(err, ErrInvalid) || errors.Is(err, engine.ErrNotFinite) {
+	if r.discardsEmbeddings {
+		r.onDevice.Delete(j)
+		r.engine.Release(j.embedding.scene)
+		j.embedding = nil
+	}
+	if errors.Is(err, ErrInvalid) || errors.Is(err, backend.ErrNotFinite) {
 		j.err, err = err, nil
 	}
 	return err

@@ -15,7 +15,8 @@ func Define(s graph.Scope, x *graph.Tensor, w graph.Windows, form graph.Attentio
 		Windows: w,
 		QKV:     s.In("qkv").Linear(x, projection, graph.Identity),
 		// SAM pads with zeros after the norm, so a padding token projects to the bias.
-		Padding:  projection.Bias,
+		// It is a weight of its own, because it takes the type of QKV.
+		Padding:  s.Derived("padding", 1, 3*w.Width(), *projection.Bias.Recipe),
 		RowTable: table("rel_pos_h"),
 		ColTable: table("rel_pos_w"),
 	}

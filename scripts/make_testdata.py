@@ -48,7 +48,7 @@ def every_kind_of_prompt(box: list[float]) -> list[dict[str, Any]]:
     point = {"points": [[x, y]], "labels": [1]}
     clicks = {"points": [[x, y], [x + 4.5, y - 3], [2, 3]], "labels": [1, 1, 0]}
     single: list[dict[str, Any]] = [point, clicks, {"box": box}, {"box": box} | clicks]
-    refining = [{"refine": True}, {"refine": True} | point, {"refine": True, "box": box}]
+    refining: list[dict[str, Any]] = [{"refine": True}, {"refine": True} | point, {"refine": True, "box": box}]
     return single + refining + [prompt | {"multimask": True} for prompt in (point, single[3], refining[1])]
 
 

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync"
-
-	"github.com/x448/float16"
 
 	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/half"
 )
 
 // valueType is a type of number that weights may be stored in. Others keep their name, and have size 0.
@@ -30,26 +28,18 @@ var (
 			dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(src[4*i:]))
 		}
 	}}
-	float16Type = valueType{"float16", 2, func(dst []float32, src []byte) {
-		table := halfValues()
+	float16Type  = halfType("float16", half.Float16)
+	bfloat16Type = halfType("bfloat16", half.BFloat16)
+)
+
+func halfType(name string, format *half.Format) valueType {
+	return valueType{name, 2, func(dst []float32, src []byte) {
+		table := format.Values()
 		for i := range dst {
 			dst[i] = table[binary.LittleEndian.Uint16(src[2*i:])]
 		}
 	}}
-	bfloat16Type = valueType{"bfloat16", 2, func(dst []float32, src []byte) {
-		for i := range dst {
-			dst[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(src[2*i:])) << 16)
-		}
-	}}
-)
-
-var halfValues = sync.OnceValue(func() *[1 << 16]float32 {
-	table := new([1 << 16]float32)
-	for bits := range table {
-		table[bits] = float16.Frombits(uint16(bits)).Float32()
-	}
-	return table
-})
+}
 
 // storage reads the bytes of a run of values, which tensors may share.
 type storage struct {

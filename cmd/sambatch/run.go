@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -104,14 +102,13 @@ func (f *runFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	model, err := f.openModel(ctx, stderr)
+	f.options.DiscardEmbeddings = !f.saves("embeddings")
+	model, err := openModel(ctx, f.model, f.options, stderr)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
 	plan := model.Plan()
-	fmt.Fprintf(stderr, "%s (%s) on %s, %s, %s, batch %d, %d MiB\n",
-		f.model, plan.Architecture, plan.Device.Name, counted(plan.Threads, "thread"), plan.Precision, plan.Batch, plan.PlannedBytes>>20)
 	if err := dataset.Folder(f.out).WriteManifest(f.manifest(model, work)); err != nil {
 		return fmt.Errorf("%w; choose another folder with --out", err)
 	}
@@ -135,17 +132,6 @@ func (f *runFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 		return errSomeFailed
 	}
 	return nil
-}
-
-func (f *runFlags) openModel(ctx context.Context, stderr io.Writer) (*sambatch.Model, error) {
-	if threads := f.options.Threads; threads > 0 && threads < runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(threads) // so that the loader and the writer keep within the limit too
-	}
-	download := downloadProgress{out: stderr, model: f.model}
-	defer download.finish()
-	f.options.OnDownload = download.update
-	defer debug.FreeOSMemory() // the buffers that the weights came through
-	return sambatch.Open(ctx, f.model, &f.options)
 }
 
 func (f *runFlags) manifest(model *sambatch.Model, work *work) dataset.Manifest {

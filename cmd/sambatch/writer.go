@@ -73,7 +73,7 @@ func (w *writer) writeAll(ctx context.Context, model *sambatch.Model, work *work
 
 func (w *writer) write(result sambatch.Result, show bool) (err error) {
 	if w.flags.saves("masks") {
-		err = w.folder.WriteMasks(result.Name, result.Embedding.ImageSize(), result.Masks)
+		err = w.folder.WriteMasks(result.Name, result.Size, result.Masks)
 	}
 	if err == nil && w.flags.saves("embeddings") {
 		err = w.folder.WriteEmbedding(result.Name, result.Embedding)

@@ -3,13 +3,15 @@ package backend
 
 import (
 	"context"
-	"unsafe"
+	"errors"
 
 	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/mask"
 )
 
 // Backend runs operations in one arena, which it addresses by byte offsets.
 // Between Reserve and Close, calls that touch different parts of the arena may be concurrent.
+// Each call has finished its work when it returns.
 type Backend interface {
 	// Workspace returns the scratch bytes that ops need besides their tensors.
 	Workspace(ops []graph.Op) int64
@@ -19,12 +21,37 @@ type Backend interface {
 	SetWeight(t *graph.Tensor, offset int64, values []float32) error
 	Write(offset int64, data []byte) error
 	Read(data []byte, offset int64) error
+	Copy(to, from, bytes int64) error
 	Compile(ops []graph.Op, at Places) (Program, error)
 	Close() error
 }
 
 // Program runs compiled operations on the first items of a batch.
 type Program func(ctx context.Context, items int) error
+
+// ErrNotFinite is one image's error, and leaves the backend usable.
+var ErrNotFinite = errors.New("the model's output is not finite")
+
+// Cutter is a backend that turns logits into masks itself, so that only the masks that are kept leave it.
+type Cutter interface {
+	// Cut returns a result for each map. It fails with errors.ErrUnsupported if the image is too large for it.
+	Cut(ctx context.Context, request CutRequest) ([]Cut, error)
+}
+
+// CutRequest asks for what mask.Projector.Project gives.
+type CutRequest struct {
+	Projector *mask.Projector
+	// Maps holds the offsets of float32 logits, and Workspace that of the program that wrote them.
+	Maps                          []int64
+	Workspace                     int64
+	StabilityOffset, MinStability float32
+}
+
+// Cut has no Strips if the mask is empty or less stable than was asked.
+type Cut struct {
+	Stability float32
+	Strips    []mask.Bits
+}
 
 // Places says where a graph's memory lies in the arena.
 type Places struct {
@@ -44,9 +71,4 @@ func (p Places) Offset(t *graph.Tensor, item int) int64 {
 	default:
 		return p.Buffers[t] + t.Bytes(item)
 	}
-}
-
-// Bytes returns the memory of values, for Read and Write.
-func Bytes[T float32 | int32](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
 }

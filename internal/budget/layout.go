@@ -29,8 +29,23 @@ type Layout struct {
 }
 
 // Place gives each tensor of g an offset. Tensors share memory when their lives do not overlap.
-func Place(g *graph.Graph, batch int) Layout {
-	layout := Layout{Buffers: lifetimes(g, batch)}
+func Place(g *graph.Graph, batch int) Layout { return place(lifetimes(g, batch)) }
+
+// PlaceApart keeps the inputs and outputs in a layout of their own. With two copies of that one, a
+// batch can arrive or leave while another is computed.
+func PlaceApart(g *graph.Graph, batch int) (edges, inner Layout) {
+	for _, buffer := range lifetimes(g, batch) {
+		if slices.Contains(g.Inputs, buffer.Tensor) || slices.Contains(g.Outputs, buffer.Tensor) {
+			edges.Buffers = append(edges.Buffers, buffer)
+		} else {
+			inner.Buffers = append(inner.Buffers, buffer)
+		}
+	}
+	return place(edges.Buffers), place(inner.Buffers)
+}
+
+func place(buffers []Buffer) Layout {
+	layout := Layout{Buffers: buffers}
 	// Placing large buffers first leaves gaps that small ones fill.
 	slices.SortStableFunc(layout.Buffers, func(a, b Buffer) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	var rivals []Buffer

@@ -26,7 +26,7 @@ func BenchmarkEncodeViTB(b *testing.B) {
 	e := start(b, arch.Published["vit_b"], Settings{Batch: 1, PromptBatch: 1})
 	picture := imageio.Resize(image.NewGray(image.Rect(0, 0, 3, 2)), image.Pt(1024, 683))
 	for b.Loop() {
-		if _, err := e.Encode(b.Context(), []*imageio.Picture{picture}); err != nil {
+		if _, err := e.Encode(b.Context(), []*imageio.Picture{picture}, false); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -41,7 +41,7 @@ func (e *Engine) decoderFor(shape arch.PromptShape) (*compiledDecoder, error) {
 	if d := e.decoders[shape]; d != nil {
 		return d, nil
 	}
-	d := &compiledDecoder{decoderGraph: newDecoderGraph(e.Config, shape), batch: e.PromptBatch}
+	d := &compiledDecoder{decoderGraph: e.newDecoderGraph(shape), batch: e.PromptBatch}
 	layout := budget.Place(&d.Graph, d.batch)
 	for layout.Bytes > e.decoder.buffers && d.batch > 1 {
 		d.batch = max(1, min(d.batch-1, int(int64(d.batch)*e.decoder.buffers/layout.Bytes)))
@@ -95,7 +95,7 @@ func (e *Engine) Decode(ctx context.Context, scene *Scene, prompts []Prompt, fil
 		err = late
 	}
 	if err != nil {
-		return nil, err
+		return nil, e.Explain(err)
 	}
 	var masks []Mask
 	for _, answers := range d.answers {
@@ -119,7 +119,12 @@ func (d *decoding) all(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := d.device.Write(program.at.Offset(program.embedding, 0), backend.Bytes(d.scene.Embedding)); err != nil {
+		if to := program.at.Offset(program.embedding, 0); d.scene.OnDevice() {
+			err = d.device.Copy(to, d.scene.slot, program.embedding.Bytes(1))
+		} else {
+			err = d.device.Write(to, backend.Bytes(d.scene.Embedding))
+		}
+		if err != nil {
 			return err
 		}
 		if err := program.setup(ctx, 1); err != nil {
@@ -129,7 +134,7 @@ func (d *decoding) all(ctx context.Context) error {
 			if err := d.run(ctx, program, batch); err != nil {
 				return err
 			}
-			if err := d.collect(program, shape, batch); err != nil {
+			if err := d.collect(ctx, program, shape, batch); err != nil {
 				return err
 			}
 		}
@@ -152,48 +157,4 @@ func (d *decoding) run(ctx context.Context, program *compiledDecoder, batch []in
 		return err
 	}
 	return program.body(ctx, len(batch))
-}
-
-// collect reads the logits of only those masks whose score passes.
-func (d *decoding) collect(program *compiledDecoder, shape arch.PromptShape, batch []int) error {
-	scores := make([]float32, len(batch)*arch.MaskTokens)
-	if err := d.device.Read(backend.Bytes(scores), program.at.Offset(program.scores, 0)); err != nil {
-		return err
-	}
-	if !Finite(scores) {
-		return ErrNotFinite
-	}
-	first, count := shape.Masks()
-	for item, index := range batch {
-		for i := range count {
-			answer := &Mask{Prompt: index, Score: scores[item*arch.MaskTokens+first+i]}
-			if d.filter.MinScore > 0 && answer.Score <= d.filter.MinScore {
-				continue
-			}
-			logits := d.spareLogits.Get().(*[]float32)
-			raw := backend.Bytes(*logits)
-			if err := d.device.Read(raw, program.at.Offset(program.logits, item)+int64(i*len(raw))); err != nil {
-				return err
-			}
-			d.projections.Go(func() error {
-				defer d.spareLogits.Put(logits)
-				return d.project(answer, i, *logits)
-			})
-		}
-	}
-	return nil
-}
-
-func (d *decoding) project(answer *Mask, slot int, logits []float32) error {
-	if !Finite(logits) {
-		return ErrNotFinite
-	}
-	answer.RLE, answer.Stability = d.projector.Project(logits, d.filter.StabilityOffset)
-	if d.prompts[answer.Prompt].KeepLogits {
-		answer.Logits = slices.Clone(logits)
-	}
-	if answer.Stability >= d.filter.MinStability {
-		d.answers[answer.Prompt][slot] = answer
-	}
-	return nil
 }

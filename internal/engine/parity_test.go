@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sambatch/sambatch/internal/arch"
+	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/parity"
 )
@@ -24,12 +25,12 @@ func checkSeeded(t *testing.T, name string, c arch.Config, step int) {
 		img := parity.Image(t, "testdata/"+photo)
 		pictures = append(pictures, imageio.Resize(img, imageio.Fit(img.Bounds().Size(), c.InputSize())))
 	}
-	embeddings, err := e.Encode(t.Context(), pictures)
+	scenes, err := e.Encode(t.Context(), pictures, false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i, photo := range parity.Photos {
-		parity.CheckEmbedding(t, embeddings[i], name, photo, step, 1e-4)
+		parity.CheckEmbedding(t, scenes[i].Embedding, name, photo, step, 1e-4)
 	}
 }
 
@@ -51,7 +52,7 @@ func TestNaNIsAnErrorAndNotAnEmptyMask(t *testing.T) {
 	scene := &Scene{Embedding: make([]float32, 256*10*10), Size: image.Pt(9, 9), Resized: image.Pt(160, 160)}
 	prompts := []Prompt{{Points: []Point{{Kind: arch.ForegroundToken}}}}
 	scene.Embedding[77] = float32(math.NaN())
-	if _, err := e.Decode(t.Context(), scene, prompts, Filter{MinScore: 0.5}); !errors.Is(err, ErrNotFinite) {
+	if _, err := e.Decode(t.Context(), scene, prompts, Filter{MinScore: 0.5}); !errors.Is(err, backend.ErrNotFinite) {
 		t.Fatalf("got %v", err)
 	}
 	scene.Embedding[77] = 0

@@ -2,6 +2,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/sambatch/sambatch/decoder"
 	"github.com/sambatch/sambatch/encoder"
 	"github.com/sambatch/sambatch/internal/arch"
@@ -25,10 +27,15 @@ type Settings struct {
 	Batch       int // images in one run of the encoder
 	PromptBatch int // prompts in one run of the decoder; fewer if they are long or have masks
 	Attention   graph.AttentionForm
+	Precision   graph.Type
 	Threads     int // for work on the host
+	// Lanes is how many batches can be on their way into or out of the encoder. Zero means one.
+	Lanes int
+	// Slots is how many embeddings can wait on the device for the decoder.
+	Slots int
 }
 
-// Plan divides the arena into the weights, the encoder's region and the decoder's.
+// Plan divides the arena into the weights, the encoder's region, its lanes, the slots and the decoder's region.
 // The regions are separate, so that one image can be decoded while others are encoded.
 type Plan struct {
 	Settings
@@ -40,6 +47,7 @@ type Plan struct {
 	weightBytes      int64
 	encoder, decoder region
 	encoderGraph     encoderGraph
+	lane, inner      budget.Layout
 }
 
 // region is a part of the arena: a backend's workspace, then buffers.
@@ -57,24 +65,28 @@ type decoderGraph struct {
 	embedding, points, mask, logits, scores *graph.Tensor
 }
 
-func newDecoderGraph(c arch.Config, shape arch.PromptShape) *decoderGraph {
+func (p *Plan) newDecoderGraph(shape arch.PromptShape) *decoderGraph {
 	d := &decoderGraph{}
-	d.embedding, d.points, d.mask, d.logits, d.scores = decoder.Define(&d.Graph, c, shape)
+	d.embedding, d.points, d.mask, d.logits, d.scores = decoder.Define(&d.Graph, p.Config, shape)
+	d.Narrow(p.Precision, slices.Concat(d.Inputs, d.Outputs)...)
 	return d
 }
 
 // NewPlan needs no weights, and of the backend only its workspace sizes.
 func NewPlan(c arch.Config, s Settings, workspace func([]graph.Op) int64) *Plan {
+	s.Lanes = max(s.Lanes, 1)
 	p := &Plan{Settings: s, Config: c}
 	e := &p.encoderGraph
 	e.pixels, e.size, e.embedding = encoder.Define(&e.Graph, c, s.Attention)
-	p.encoder = region{workspace: budget.Align(workspace(e.Ops())), buffers: budget.Place(&e.Graph, s.Batch).Bytes}
+	e.Narrow(s.Precision, e.Outputs...)
+	p.lane, p.inner = budget.PlaceApart(&e.Graph, s.Batch)
+	p.encoder = region{workspace: budget.Align(workspace(e.Ops())), buffers: p.inner.Bytes}
 
 	graphs := []*graph.Graph{&e.Graph}
 	for _, withMask := range []bool{false, true} {
 		for _, multimask := range []bool{false, true} {
 			for tokens, batch := range map[int]int{usualTokens: s.PromptBatch, maxTokens: 1} {
-				d := newDecoderGraph(c, arch.PromptShape{Tokens: tokens, Mask: withMask, Multimask: multimask})
+				d := p.newDecoderGraph(arch.PromptShape{Tokens: tokens, Mask: withMask, Multimask: multimask})
 				if withMask {
 					batch = 1
 				}
@@ -87,8 +99,14 @@ func NewPlan(c arch.Config, s Settings, workspace func([]graph.Op) int64) *Plan 
 	p.Weights = graph.Weights(graphs...)
 	p.weightOffsets, p.weightBytes = budget.PlaceWeights(p.Weights)
 	p.encoder.start = p.weightBytes
-	p.decoder.start = p.encoder.end()
+	p.decoder.start = p.slotStart(s.Slots)
 	return p
+}
+
+func (p *Plan) laneStart(lane int) int64 { return p.encoder.end() + int64(lane)*p.lane.Bytes }
+
+func (p *Plan) slotStart(slot int) int64 {
+	return p.laneStart(p.Lanes) + p.encoderGraph.embedding.Bytes(slot)
 }
 
 // Bytes returns the size of the arena.
@@ -102,8 +120,12 @@ func (p *Plan) EncoderFLOPs() int64 { return graph.FLOPs(p.encoderGraph.Ops()) }
 
 func (p *Plan) places(r region, layout budget.Layout) backend.Places {
 	at := backend.Places{Weights: p.weightOffsets, Buffers: map[*graph.Tensor]int64{}, Workspace: r.start}
-	for _, buffer := range layout.Buffers {
-		at.Buffers[buffer.Tensor] = r.start + r.workspace + buffer.Offset
-	}
+	addBuffers(at, layout, r.start+r.workspace)
 	return at
+}
+
+func addBuffers(at backend.Places, layout budget.Layout, start int64) {
+	for _, buffer := range layout.Buffers {
+		at.Buffers[buffer.Tensor] = start + buffer.Offset
+	}
 }

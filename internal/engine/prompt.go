@@ -8,7 +8,9 @@ import (
 
 // Scene is an encoded image.
 type Scene struct {
+	// Embedding is stored channel by channel. It is nil if it stayed on the device, in a slot.
 	Embedding []float32
+	slot      int64
 	// Size is the upright image's, and Resized that of the picture that the encoder saw.
 	Size, Resized image.Point
 }

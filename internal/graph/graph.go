@@ -14,15 +14,14 @@ const (
 	Float32 Type = iota
 	Int32
 	Uint8
+	Float16
+	BFloat16
 )
 
+func (t Type) String() string { return [...]string{"fp32", "int32", "uint8", "fp16", "bf16"}[t] }
+
 // Size returns the bytes in one value.
-func (t Type) Size() int64 {
-	if t == Uint8 {
-		return 1
-	}
-	return 4
-}
+func (t Type) Size() int64 { return [...]int64{4, 4, 1, 2, 2}[t] }
 
 // PackedRows is the multiple to which a packed weight's rows are padded.
 const PackedRows = 16

@@ -50,6 +50,9 @@ func toLevel(sum int32) uint8 { return uint8(min((sum+1<<(fractionBits-1))>>frac
 
 // Resize applies Pillow's antialiased bilinear filter, bit for bit.
 func Resize(img image.Image, size image.Point) *Picture {
+	if picture, ok := img.(*Picture); ok && picture.Size == size {
+		return picture
+	}
 	// Pillow 13 filters down first when an image loses over twice as many rows as columns.
 	if lost := img.Bounds().Size().Sub(size); lost.Y > max(2*lost.X, 0) {
 		img = acrossThenDown(img, image.Pt(img.Bounds().Dx(), size.Y))

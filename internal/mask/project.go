@@ -9,8 +9,9 @@ import (
 // bilinear, so along each axis a pixel is a weighted mean of at most three neighbouring logits.
 const taps = 3
 
-type sample struct {
-	first   int
+// Sample is that mean for one pixel. The GPU's kernels read it as it is.
+type Sample struct {
+	first   int32
 	weights [taps]float32
 }
 
@@ -21,7 +22,7 @@ type band struct{ first, top, bottom int }
 // It is safe for concurrent use.
 type Projector struct {
 	side       int
-	cols, rows []sample
+	cols, rows []Sample
 	bands      []band
 }
 
@@ -30,14 +31,23 @@ type Projector struct {
 func NewProjector(side, inputSize int, resized, size image.Point) *Projector {
 	p := &Projector{side: side, cols: samples(side, inputSize, resized.X, size.X), rows: samples(side, inputSize, resized.Y, size.Y)}
 	for y, row := range p.rows {
-		if last := len(p.bands) - 1; last >= 0 && p.bands[last].first == row.first {
+		if last := len(p.bands) - 1; last >= 0 && p.bands[last].first == int(row.first) {
 			p.bands[last].bottom++
 		} else {
-			p.bands = append(p.bands, band{row.first, y, y + 1})
+			p.bands = append(p.bands, band{int(row.first), y, y + 1})
 		}
 	}
 	return p
 }
+
+// Size returns the image's.
+func (p *Projector) Size() image.Point { return image.Pt(len(p.cols), len(p.rows)) }
+
+// Samples returns the side of a map, and how each column and each row of the image reads it.
+func (p *Projector) Samples() (side int, cols, rows []Sample) { return p.side, p.cols, p.rows }
+
+// Stability is the share of the outer mask that the inner one covers, or 0 if both are empty.
+func Stability(inner, outer int64) float32 { return float32(inner) / float32(max(outer, 1)) }
 
 // bilinear returns the two sources of a pixel and their weights, in float32 as PyTorch finds them.
 func bilinear(pixel, from, to int) (sources [2]int, weights [2]float32) {
@@ -47,25 +57,25 @@ func bilinear(pixel, from, to int) (sources [2]int, weights [2]float32) {
 	return [2]int{low, min(low+1, from-1)}, [2]float32{1 - fraction, fraction}
 }
 
-func samples(side, inputSize, resized, size int) []sample {
-	out := make([]sample, size)
+func samples(side, inputSize, resized, size int) []Sample {
+	out := make([]Sample, size)
 	for pixel := range out {
 		s := &out[pixel]
 		middles, outer := bilinear(pixel, resized, size)
 		for i, middle := range middles {
 			sources, inner := bilinear(middle, side, inputSize)
 			if i == 0 {
-				s.first = min(sources[0], side-taps)
+				s.first = int32(min(sources[0], side-taps))
 			}
 			for j, source := range sources {
-				s.weights[min(source-s.first, taps-1)] += outer[i] * inner[j]
+				s.weights[min(source-int(s.first), taps-1)] += outer[i] * inner[j]
 			}
 		}
 	}
 	return out
 }
 
-func (s *sample) of(values []float32) float32 {
+func (s *Sample) of(values []float32) float32 {
 	return s.weights[0]*values[0] + s.weights[1]*values[1] + s.weights[2]*values[2]
 }
 
@@ -87,7 +97,7 @@ func (p *Projector) Project(logits []float32, offset float32) (mask RLE, stabili
 			stretches, top, bottom = p.classify(stretches[:0], logits[col.first:], margin)
 		}
 		for y := top; y < bottom; y++ {
-			column[y] = col.of(logits[y*p.side+col.first:])
+			column[y] = col.of(logits[y*p.side+int(col.first):])
 		}
 		start := int64(x) * height
 		for _, s := range stretches {
@@ -110,10 +120,7 @@ func (p *Projector) Project(logits []float32, offset float32) (mask RLE, stabili
 			}
 		}
 	}
-	if outer > 0 {
-		stability = float32(inner) / float32(outer)
-	}
-	return runs.finish(len(p.cols), len(p.rows)), stability
+	return runs.finish(len(p.cols), len(p.rows)), Stability(inner, outer)
 }
 
 // stretch is a run of a column's pixels that is either surely inside the mask, or near its edge.

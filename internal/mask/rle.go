@@ -36,6 +36,21 @@ func (r RLE) Area() (area int64) {
 	return area
 }
 
+// Overlap counts the pixels that are in both of two masks of one image, and those that are in either.
+func Overlap(a, b RLE) (shared, either int64) {
+	var runs [][2]int64
+	b.eachRun(func(start, end int64) { runs = append(runs, [2]int64{start, end}) })
+	a.eachRun(func(start, end int64) {
+		for len(runs) > 0 && runs[0][1] <= start {
+			runs = runs[1:]
+		}
+		for i := 0; i < len(runs) && runs[i][0] < end; i++ {
+			shared += min(end, runs[i][1]) - max(start, runs[i][0])
+		}
+	})
+	return shared, a.Area() + b.Area() - shared
+}
+
 // Bounds returns the smallest rectangle that holds the mask; for an empty mask, the zero rectangle.
 func (r RLE) Bounds() (bounds image.Rectangle) {
 	r.EachSpan(func(x, top, bottom int) { bounds = bounds.Union(image.Rect(x, top, x+1, bottom)) })

@@ -119,21 +119,9 @@ func IoU(tb testing.TB, got mask.RLE, counts string) float64 {
 	if !ok {
 		tb.Fatalf("the stored mask is not %d x %d", got.Width, got.Height)
 	}
-	cover := make([]int, got.Width*got.Height)
-	var shared, either float64
-	for _, m := range []mask.RLE{got, want} {
-		m.EachSpan(func(x, top, bottom int) {
-			for i := x*m.Height + top; i < x*m.Height+bottom; i++ {
-				if cover[i]++; cover[i] == 1 {
-					either++
-				} else {
-					shared++
-				}
-			}
-		})
-	}
+	shared, either := mask.Overlap(got, want)
 	if either == 0 {
 		return 1
 	}
-	return shared / either
+	return float64(shared) / float64(either)
 }

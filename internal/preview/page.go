@@ -38,8 +38,7 @@ type card struct {
 
 // Add shows a finished image. The caller picks which MaxImages those are.
 func (p *Page) Add(result sambatch.Result) error {
-	size := result.Embedding.ImageSize()
-	c := card{Name: result.Name, Width: size.X, Height: size.Y, Masks: len(result.Masks)}
+	c := card{Name: result.Name, Width: result.Size.X, Height: result.Size.Y, Masks: len(result.Masks)}
 	var err error
 	if c.Photo, c.Overlay, err = pictures(result.Resized, result.Masks); err != nil {
 		return err

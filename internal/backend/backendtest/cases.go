@@ -1,6 +1,7 @@
 package backendtest
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/sambatch/sambatch/internal/graph"
@@ -15,6 +16,15 @@ type Case struct {
 	Given map[string][]float64
 	// Spread scales the random inputs. Zero means one.
 	Spread float64
+	// Essential marks the few cases that, between them, run every kernel of every backend.
+	Essential bool
+	// Sampled limits the check to some rows of the last item. The other items' inputs are never written.
+	Sampled bool
+	// Partial says that the device skips most of the work, and leaves those values alone.
+	Partial bool
+
+	// then is a further check, after the graph has run.
+	then func(context.Context, *trial) error
 }
 
 // Cases returns the table that every backend must pass.
@@ -41,23 +51,27 @@ func Cases() []Case {
 			s.MaskLogits(input(s, 16*9, 32), []*graph.Tensor{input(s.In(0), 1, 32), input(s.In(1), 1, 32), input(s.In(2), 1, 32)}, 3)
 		}},
 	}
-	for _, width := range []int{4, 42, 64, 256, 1280} {
-		cases = append(cases, Case{Name: fmt.Sprint("layer norm of ", width), Items: 2, Define: func(s graph.Scope) {
+	for i := range cases {
+		cases[i].Essential = true
+	}
+	for _, width := range []int{4, 16, 42, 64, 256, 768, 1280, 1288} {
+		cases = append(cases, Case{Name: fmt.Sprint("layer norm of ", width), Items: 2, Essential: width == 42 || width == 768, Define: func(s graph.Scope) {
 			x := input(s, 9, width)
 			s.In("plain").LayerNorm(x, 1e-6, graph.Identity)
-			s.In("activated").LayerNorm(x, 0.1, graph.GELU)
+			s.Output(s.In("activated").LayerNorm(x, 0.1, graph.GELU))
 		}})
 	}
-	for _, shape := range [][3]int{{1, 4, 4}, {7, 42, 126}, {150, 64, 144}, {13, 800, 24}} {
+	for _, shape := range [][3]int{{1, 4, 4}, {7, 42, 126}, {150, 72, 144}, {13, 800, 24}, {600, 8, 136}} {
 		cases = append(cases, linearCase(shape[0], shape[1], shape[2]))
 	}
-	for _, shape := range [][3]int{{7, 7, 256}, {7, 300, 128}, {300, 7, 128}, {40, 40, 256}} {
+	for _, shape := range [][3]int{{7, 7, 256}, {7, 300, 128}, {300, 7, 128}, {9, 290, 256}} {
 		cases = append(cases, attentionCase(shape[0], shape[1], shape[2]))
 	}
 	for _, w := range []graph.Windows{
 		{Grid: 16, Side: 14, Heads: 2, HeadSize: 64}, {Grid: 15, Side: 14, Heads: 1, HeadSize: 80},
 		{Grid: 18, Side: 18, Heads: 1, HeadSize: 64}, {Grid: 16, Side: 16, Heads: 1, HeadSize: 80},
 		{Grid: 10, Side: 4, Heads: 3, HeadSize: 14}, {Grid: 9, Side: 9, Heads: 2, HeadSize: 32},
+		{Grid: 7, Side: 3, Heads: 2, HeadSize: 72}, {Grid: 5, Side: 5, Heads: 1, HeadSize: 96},
 	} {
 		cases = append(cases, relPosCase(w, graph.Fused))
 		if w.Heads*w.HeadSize <= 64 {
@@ -67,7 +81,31 @@ func Cases() []Case {
 	// One key wins by far, so the rounding of such large scores cannot show in the result.
 	sharp := relPosCase(graph.Windows{Grid: 18, Side: 18, Heads: 1, HeadSize: 32}, graph.Fused)
 	sharp.Name, sharp.Spread = "scores whose exponentials overflow", 1000
-	return append(cases, sharp)
+	return append(cases, sharp, cutCase())
+}
+
+// FullSizeCases returns single operations at the true shapes of ViT-B and ViT-H. Each has enough items
+// for its last one to lie more than 2^31 values into a tensor.
+func FullSizeCases() (cases []Case) {
+	const grid, tokens = 64, 64 * 64
+	add := func(name string, cols int, define func(graph.Scope)) {
+		cases = append(cases, Case{Name: name, Items: 1<<31/(tokens*cols) + 2, Sampled: true, Define: define})
+	}
+	for _, w := range []graph.Windows{{Grid: grid, Heads: 12, HeadSize: 64}, {Grid: grid, Heads: 16, HeadSize: 80}} {
+		width := w.Width()
+		for _, w.Side = range []int{14, grid} {
+			c := relPosCase(w, graph.Fused)
+			add(c.Name, 3*width, c.Define)
+		}
+		add(fmt.Sprint("widening linear of ", width), 4*width, func(s graph.Scope) {
+			s.In("out").DenseTo(4*width, input(s, tokens, width), graph.GELU)
+		})
+		add(fmt.Sprint("narrowing linear of ", width), 4*width, func(s graph.Scope) {
+			s.Output(s.In("out").DensePlus(input(s, tokens, 4*width), s.Output(input(s.In("residual"), tokens, width))))
+		})
+	}
+	add("full layer norm", 1280, func(s graph.Scope) { s.In("out").LayerNorm(input(s, tokens, 1280), 1e-6, graph.Identity) })
+	return cases
 }
 
 func input(s graph.Scope, rows, cols int) *graph.Tensor {
@@ -75,17 +113,19 @@ func input(s graph.Scope, rows, cols int) *graph.Tensor {
 }
 
 func linearCase(rows, in, out int) Case {
-	return Case{Name: fmt.Sprintf("linear of %d x %d to %d", rows, in, out), Items: 2, Define: func(s graph.Scope) {
+	return Case{Name: fmt.Sprintf("linear of %d x %d to %d", rows, in, out), Items: 2, Essential: in == 42 || in == 72, Define: func(s graph.Scope) {
 		x, layer := input(s, rows, in), s.Dense(in, out)
 		s.In("gelu").Linear(x, layer, graph.GELU)
 		s.In("relu").Linear(x, layer.WithoutBias(), graph.ReLU)
 		s.In("residual").LinearPlus(x, layer, input(s.In("own"), rows, out))
+		s.Output(s.In("wide").LinearPlus(x, layer, s.Output(input(s.In("stream"), rows, out))))
+		s.In("shared input").LinearPlus(s.In("image").SharedInput(rows, in), layer, input(s.In("mask"), rows, out))
 		s.In("shared residual").LinearPlus(x, layer, s.In("shared").SharedInput(rows, out))
 	}}
 }
 
 func attentionCase(queries, keys, width int) Case {
-	return Case{Name: fmt.Sprintf("attention of %d to %d", queries, keys), Items: 2, Define: func(s graph.Scope) {
+	return Case{Name: fmt.Sprintf("attention of %d to %d", queries, keys), Items: 2, Essential: queries == 7, Define: func(s graph.Scope) {
 		q, k, v := input(s.In("q"), queries, width), input(s.In("k"), keys, width), input(s.In("v"), keys, width)
 		s.In("own").Attention(q, k, v, 8)
 		s.In("shared queries").Attention(s.In("shared").SharedInput(queries, width), k, v, 8)
@@ -94,7 +134,7 @@ func attentionCase(queries, keys, width int) Case {
 
 func relPosCase(w graph.Windows, form graph.AttentionForm) Case {
 	name := fmt.Sprintf("%v attention, grid %d, window %d, head %d", form, w.Grid, w.Side, w.HeadSize)
-	return Case{Name: name, Items: 2, Define: func(s graph.Scope) {
+	return Case{Name: name, Items: 2, Essential: w.Grid > w.Side, Define: func(s graph.Scope) {
 		table := func(name string) *graph.Tensor { return s.Weight(name, w.HeadSize, 2*w.Side-1, w.HeadSize) }
 		r := graph.RelPos{
 			Windows: w, QKV: input(s, w.Grid*w.Grid, 3*w.Width()),

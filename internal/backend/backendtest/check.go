@@ -1,11 +1,11 @@
 // Package backendtest holds the one table of cases that every backend runs, checked against package ref.
+// It serves tests, and the self-check that a GPU must pass before its first use.
 package backendtest
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -13,16 +13,12 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/backend"
-	"github.com/sambatch/sambatch/internal/backend/ref"
 	"github.com/sambatch/sambatch/internal/budget"
 	"github.com/sambatch/sambatch/internal/graph"
 )
 
 // poison is NaN in every float type, so reading it spoils a result as surely as overwriting it shows.
 const poison = 0xff
-
-// tolerance is relative to the largest value in a row.
-const tolerance = 2e-5
 
 // trial is a case on a device. Every buffer has a guard band behind it, and room for an item that must stay untouched.
 type trial struct {
@@ -31,25 +27,26 @@ type trial struct {
 	graph  graph.Graph
 	at     backend.Places
 	bytes  int64
-	guards [][2]int64
-	values map[string][]float64 // by tensor, all items end to end
+	first  int                  // the first item that is checked
+	guards [][2]int64           // where each starts and ends
+	values map[string][]float64 // by tensor, the checked items end to end
 	rng    *rand.Rand
 }
 
-// Check runs the case on a fresh backend, and closes that.
-func (c Case) Check(ctx context.Context, device backend.Backend) (err error) {
+// Check runs the case on a fresh backend, and closes that. What the case marks as an output stays float32.
+func (c Case) Check(ctx context.Context, device backend.Backend, precision graph.Type) (err error) {
 	defer func() { err = errors.Join(err, device.Close()) }()
 	t := trial{Case: c, device: device, values: map[string][]float64{}, rng: rand.New(rand.NewPCG(1, 2))}
+	if c.Sampled {
+		t.first = c.Items - 1
+	}
 	c.Define(t.graph.Root())
+	t.graph.Narrow(precision, t.graph.Outputs...)
 	t.place()
-	if err := errors.Join(device.Reserve(t.bytes), t.fill()); err != nil {
+	if err := device.Reserve(t.bytes); err != nil {
 		return err
 	}
-	program, err := device.Compile(t.graph.Ops(), t.at)
-	if err == nil {
-		err = program(ctx, c.Items)
-	}
-	if err != nil {
+	if err := errors.Join(t.poison(), t.fill(), t.run(ctx)); err != nil {
 		return err
 	}
 	for _, op := range t.graph.Ops() {
@@ -57,7 +54,25 @@ func (c Case) Check(ctx context.Context, device backend.Backend) (err error) {
 			return fmt.Errorf("%s: %w", op.Writes().Name, err)
 		}
 	}
+	if c.then != nil {
+		if err := c.then(ctx, &t); err != nil {
+			return err
+		}
+	}
 	return t.checkGuards()
+}
+
+func (t *trial) run(ctx context.Context) error {
+	for _, ops := range [][]graph.Op{t.graph.Setup, t.graph.Body} {
+		program, err := t.device.Compile(ops, t.at)
+		if err == nil {
+			err = program(ctx, t.Items)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *trial) place() {
@@ -74,91 +89,61 @@ func (t *trial) place() {
 		t.at.Weights[weight.Name] = take(weight.Bytes(1), 0)
 	}
 	for _, buffer := range budget.Place(&t.graph, t.Items).Buffers {
-		t.at.Buffers[buffer.Tensor] = take(buffer.Tensor.Bytes(t.Items), buffer.Tensor.Bytes(1))
+		t.at.Buffers[buffer.Tensor] = take(buffer.Tensor.Bytes(t.Items), min(buffer.Tensor.Bytes(1), 1<<20))
 	}
+}
+
+func (t *trial) poison() error {
+	spans := [][2]int64{{0, t.bytes}}
+	if t.Sampled {
+		out := t.graph.Body[0].Writes()
+		spans = append(slices.Clone(t.guards), [2]int64{t.at.Offset(out, t.first), t.at.Offset(out, t.Items)})
+	}
+	for _, span := range spans {
+		if err := t.device.Write(span[0], bytes.Repeat([]byte{poison}, int(span[1]-span[0]))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *trial) fill() error {
-	if err := t.device.Write(0, bytes.Repeat([]byte{poison}, int(t.bytes))); err != nil {
-		return err
-	}
-	for _, weight := range graph.Weights(&t.graph) {
-		values := make([]float32, weight.Values())
-		for i := range values {
-			values[i] = float32(t.rng.NormFloat64() / math.Sqrt(float64(min(weight.Cols, 16))))
-			t.values[weight.Name] = append(t.values[weight.Name], float64(values[i]))
+	for _, tensor := range slices.Concat(graph.Weights(&t.graph), t.graph.Inputs) {
+		values := t.invent(tensor)
+		data := backend.Encode(values, tensor.Type)
+		t.values[tensor.Name] = backend.Decode(data, tensor.Type)
+		var err error
+		if offset := t.at.Offset(tensor, t.first); tensor.Recipe != nil {
+			err = t.device.SetWeight(tensor, offset, values)
+		} else {
+			err = t.device.Write(offset, data)
 		}
-		if err := t.device.SetWeight(weight, t.at.Offset(weight, 0), values); err != nil {
-			return err
-		}
-	}
-	for _, in := range t.graph.Inputs {
-		var data []byte
-		for i := range int(in.Bytes(t.Items) / in.Type.Size()) {
-			value := t.rng.NormFloat64() * cmp.Or(t.Spread, 1)
-			if given := t.Given[in.Name]; given != nil {
-				value = given[i%len(given)]
-			} else if in.Type == graph.Uint8 {
-				value = float64(t.rng.IntN(256))
-			}
-			data = encode(data, in.Type, value)
-		}
-		t.values[in.Name] = decode(data, in.Type)
-		if err := t.device.Write(t.at.Offset(in, 0), data); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func encode(data []byte, valueType graph.Type, value float64) []byte {
-	switch valueType {
-	case graph.Uint8:
-		return append(data, uint8(value))
-	case graph.Int32:
-		return binary.LittleEndian.AppendUint32(data, uint32(int32(value)))
-	default:
-		return binary.LittleEndian.AppendUint32(data, math.Float32bits(float32(value)))
+func (t *trial) invent(tensor *graph.Tensor) []float32 {
+	count, spread, given := tensor.Values(), cmp.Or(t.Spread, 1), t.Given[tensor.Name]
+	if tensor.Recipe != nil {
+		spread = 1 / math.Sqrt(float64(min(tensor.Cols, 16)))
+	} else if !tensor.Shared {
+		count *= t.Items - t.first
 	}
-}
-
-func decode(data []byte, valueType graph.Type) (values []float64) {
-	for raw := range slices.Chunk(data, int(valueType.Size())) {
-		switch valueType {
-		case graph.Uint8:
-			values = append(values, float64(raw[0]))
-		case graph.Int32:
-			values = append(values, float64(int32(binary.LittleEndian.Uint32(raw))))
+	values := make([]float32, count)
+	for i := range values {
+		switch {
+		case given != nil:
+			values[i] = float32(given[i%len(given)])
+		case tensor.Type == graph.Uint8:
+			values[i] = float32(t.rng.IntN(256))
 		default:
-			values = append(values, float64(math.Float32frombits(binary.LittleEndian.Uint32(raw))))
+			values[i] = float32(t.rng.NormFloat64() * spread)
 		}
 	}
 	return values
-}
-
-// compare gives the reference the operands that the device had, so that one operation's error is not another's.
-func (t *trial) compare(op graph.Op) error {
-	out := op.Writes()
-	data := make([]byte, out.Bytes(t.Items))
-	if err := t.device.Read(data, t.at.Offset(out, 0)); err != nil {
-		return err
-	}
-	t.values[out.Name] = decode(data, out.Type)
-	for row, got := range slices.Collect(slices.Chunk(t.values[out.Name], out.Cols)) {
-		want := ref.Row(op, func(operand *graph.Tensor, first, count int) []float64 {
-			if !operand.Shared {
-				first += row / out.Rows * operand.Values()
-			}
-			return t.values[operand.Name][first : first+count]
-		}, row%out.Rows)
-		limit := tolerance * max(slices.Max(want), -slices.Min(want), 1e-2)
-		for col := range want {
-			if !(math.Abs(got[col]-want[col]) <= limit) {
-				return fmt.Errorf("item %d, row %d, column %d is %g, not %g", row/out.Rows, row%out.Rows, col, got[col], want[col])
-			}
-		}
-	}
-	return nil
 }
 
 func (t *trial) checkGuards() error {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sambatch/sambatch/internal/backend/backendtest"
+	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/simd"
 )
 
@@ -13,7 +14,7 @@ func TestCaseTable(t *testing.T) {
 	simd.EachInstructionSet(func(set string) {
 		for _, c := range backendtest.Cases() {
 			t.Run(set+"/"+c.Name, func(t *testing.T) {
-				if err := c.Check(t.Context(), New(3)); err != nil {
+				if err := c.Check(t.Context(), New(3), graph.Float32); err != nil {
 					t.Fatal(err)
 				}
 			})
@@ -24,7 +25,19 @@ func TestCaseTable(t *testing.T) {
 func TestCancelledProgramStops(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := backendtest.Cases()[0].Check(ctx, New(2)); !errors.Is(err, context.Canceled) {
+	if err := backendtest.Cases()[0].Check(ctx, New(2), graph.Float32); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestFullSizeCases(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	for _, c := range backendtest.FullSizeCases() {
+		c.Items = 1 // the CPU reaches each item through a slice, whose bounds Go checks
+		if err := c.Check(t.Context(), New(2), graph.Float32); err != nil {
+			t.Errorf("%s: %v", c.Name, err)
+		}
 	}
 }

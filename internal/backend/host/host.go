@@ -33,6 +33,9 @@ func (a *Arena) Read(data []byte, offset int64) error {
 	return nil
 }
 
+// Copy implements backend.Backend.
+func (a *Arena) Copy(to, from, bytes int64) error { return a.Write(to, a.bytes[from:][:bytes]) }
+
 // Close implements backend.Backend.
 func (a *Arena) Close() error {
 	bytes := a.bytes

@@ -1,0 +1,72 @@
+package cuda
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+func scoreScale(headSize int) float32 { return float32(1 / math.Sqrt(float64(headSize))) }
+
+func (b batch) attention(op graph.Op) (launch, error) {
+	out := op.Writes()
+	unfused := func(kernel string, r graph.RelPos, work, threads, shared int, more ...any) (launch, error) {
+		grid := [3]int{work, r.Across() * r.Across() * r.Heads, b.items}
+		return launch{kernel, grid, threads, shared, append([]any{b.relPos(r, out)}, more...)}, nil
+	}
+	switch op := op.(type) {
+	case *graph.Attention:
+		return b.plainAttention(op), nil
+	case *graph.RelPosAttention:
+		return b.fusedAttention(op), nil
+	case *graph.RelPosBias:
+		return unfused("rel_pos_bias", op.RelPos, op.Tokens(), warp, 4*2*op.Side)
+	case *graph.RelPosScores:
+		return unfused("rel_pos_scores", op.RelPos, plainTiles(op.Tokens(), op.Tokens()), plainThreads, 0, b.tensor(op.Bias))
+	case *graph.Softmax:
+		return launch{"softmax", [3]int{out.Rows, b.items, 1}, warp, 0, []any{b.tensor(op.In), b.tensor(out), int32(out.Cols)}}, nil
+	case *graph.RelPosMix:
+		return unfused("rel_pos_mix", op.RelPos, plainTiles(op.Tokens(), op.HeadSize), plainThreads, 0, b.tensor(op.Weights))
+	}
+	return launch{}, fmt.Errorf("the GPU has no kernel for %T", op)
+}
+
+func (b batch) relPos(r graph.RelPos, out *graph.Tensor) any {
+	t, scale := b.tensor, scoreScale(r.HeadSize)
+	return struct {
+		QKV, Padding, RowTable, ColTable, Out tensor
+		Grid, Side, Heads, HeadSize           int32
+		Scale, Unscale, Exp2Scale             float32
+	}{
+		t(r.QKV), t(r.Padding), t(r.RowTable), t(r.ColTable), t(out),
+		int32(r.Grid), int32(r.Side), int32(r.Heads), int32(r.HeadSize), scale, 1 / scale, scale * math.Log2E,
+	}
+}
+
+func (b batch) fusedAttention(op *graph.RelPosAttention) launch {
+	// The shape of kernels/fused_attention.cu.
+	const queryRows, queryCols, stageRows, termPitch = 8, 16, 168, 12
+	arguments := []any{b.relPos(op.RelPos, op.Out)}
+	if !narrow(op.QKV, op.Padding, op.RowTable, op.ColTable, op.Out) || op.HeadSize%8 != 0 || op.HeadSize > 80 {
+		return launch{"fused_attention_plain", [3]int{op.Grid * op.Grid, op.Heads, b.items}, warp, 4 * (2*op.Side + warp + op.HeadSize), arguments}
+	}
+	head := 64
+	if op.HeadSize > head {
+		head = 80
+	}
+	grid := [3]int{op.Across() * op.Across() * blocks(op.Side, queryRows) * blocks(op.Side, queryCols), op.Heads, b.items}
+	return launch{fmt.Sprint("fused_attention_", head), grid, blockThreads, 2*stageRows*(2*head+16) + 4*queryRows*queryCols*termPitch, arguments}
+}
+
+func (b batch) plainAttention(op *graph.Attention) launch {
+	t, size, lanes := b.tensor, op.Q.Cols/op.Heads, 1
+	if op.K.Rows > op.Q.Rows && op.K.Rows >= warp {
+		lanes = warp
+	}
+	return flat(fmt.Sprint("attention_", size), op.Q.Rows*op.Heads*lanes, b.items, struct {
+		Q, K, V, Out                tensor
+		Queries, Keys, Heads, Lanes int32
+		Scale                       float32
+	}{t(op.Q), t(op.K), t(op.V), t(op.Out), int32(op.Q.Rows), int32(op.K.Rows), int32(op.Heads), int32(lanes), scoreScale(size)})
+}

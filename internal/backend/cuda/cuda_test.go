@@ -1,0 +1,149 @@
+package cuda
+
+import (
+	"bytes"
+	"errors"
+	"image"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/cudrv"
+	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/mask"
+	"github.com/sambatch/sambatch/internal/ptxsim"
+	"github.com/sambatch/sambatch/kernels"
+)
+
+// exercise runs a product of ones once for each number of items, and checks every result.
+func exercise(t *testing.T, b *Backend, items ...int) error {
+	var g graph.Graph
+	s := g.Root()
+	in, layer := s.In("x").Input(graph.Float32, 16, 16), s.Dense(16, 16)
+	out := s.In("out").Linear(in, layer, graph.ReLU)
+	g.Narrow(graph.Float16)
+	at := backend.Places{Weights: map[string]int64{"weight": 0, "bias": 1 << 12}, Buffers: map[*graph.Tensor]int64{in: 2 << 12, out: 3 << 12}, Workspace: 5 << 12}
+	b.library.leastFLOPs = 0
+	if err := b.Reserve(at.Workspace + b.Workspace(g.Body)); err != nil {
+		return err
+	}
+	fill := func(value float32, count int) []float32 { return slices.Repeat([]float32{value}, count) }
+	program, err := b.Compile(g.Body, at)
+	err = errors.Join(err, b.SetWeight(layer.Weight, 0, fill(1, 256)), b.SetWeight(layer.Bias, 1<<12, fill(1, 16)))
+	for i := 0; i < len(items) && err == nil; i++ {
+		want := backend.Encode(fill(float32(16*i+1), 256*items[i]), out.Type)
+		got := make([]byte, len(want))
+		err = errors.Join(b.Write(2<<12, backend.Encode(fill(float32(i), 256*items[i]), in.Type)), program(t.Context(), items[i]),
+			b.Copy(4<<12, 3<<12, int64(len(got))), b.Read(got, 4<<12))
+		if err == nil && !bytes.Equal(got, want) {
+			t.Errorf("run %d is wrong", i)
+		}
+	}
+	return err
+}
+
+func TestRepeatsAreReplayedAndTheFasterProductWins(t *testing.T) {
+	for milliseconds, libraryWins := range map[float64]bool{1e-9: true, 1e3: false} {
+		machine := simulate(t, 80)
+		machine.LtMilliseconds = milliseconds
+		if err := exercise(t, open(t, graph.Float16), 3, 3, 3, 3, 1); err != nil {
+			t.Fatal(err)
+		}
+		// Each of the two shapes is raced in 4 runs. The winner then does the 5 real ones.
+		totals, want := machine.Totals(), map[bool]int64{true: 8, false: 13}[libraryWins]
+		if totals.Calls["cuGraphLaunch"] != 3 || totals.Calls["cuGraphInstantiateWithFlags"] != 1 || totals.Kernels["linear"].Launches != want {
+			t.Errorf("%+v", totals)
+		}
+	}
+}
+
+func TestLargeTransfersPassThroughBothBuffers(t *testing.T) {
+	simulate(t, 80)
+	b := open(t, graph.Float16)
+	if err := b.Reserve(81 << 30); !errors.Is(err, cudrv.ErrOutOfMemory) {
+		t.Fatalf("got %v", err)
+	}
+	want := make([]byte, 5*chunkBytes+3)
+	got := make([]byte, len(want))
+	_, err := rand.NewChaCha8([32]byte{}).Read(want)
+	if err = errors.Join(err, b.Reserve(6<<30), b.Write(5<<30+1, want), b.Read(got, 5<<30+1)); err != nil || !bytes.Equal(got, want) {
+		t.Fatalf("the bytes changed: %v", err)
+	}
+}
+
+func TestFusedAttentionWritesOnlyItsResult(t *testing.T) {
+	machine := simulate(t, 80)
+	if err := open(t, graph.Float16).Check(t.Context(), caseNamed(t, "grid 16, window 14")); err != nil {
+		t.Fatal(err)
+	}
+	const items, tokens, width = 2, 16 * 16, 128
+	if all := machine.Totals().Kernels; len(all) != 1 || all["fused_attention_64"].GlobalWritten != items*tokens*width*2 {
+		t.Errorf("%+v", all)
+	}
+}
+
+func TestSelfCheckRunsEveryKernelOnce(t *testing.T) {
+	machine := simulate(t, 80)
+	machine.LtMilliseconds = 1
+	module, err := ptxsim.Parse(kernels.PTX(80, false))
+	if err = errors.Join(err, open(t, graph.Float16).SelfCheck(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	totals := machine.Totals()
+	if ran, all := slices.Sorted(maps.Keys(totals.Kernels)), slices.Sorted(maps.Keys(module.Kernels)); !slices.Equal(ran, all) || totals.Calls["cublasLtMatmul"] == 0 {
+		t.Errorf("it ran %v of %v", ran, all)
+	}
+
+	machine.EditPTX = regexpEdit(`div\.rn`, `mul.rn`)
+	if err := open(t, graph.Float16).SelfCheck(t.Context()); err != nil {
+		t.Errorf("the pass was not remembered: %v", err)
+	}
+	machine.Version += 10
+	if err := open(t, graph.Float16).SelfCheck(t.Context()); err == nil || !strings.Contains(err.Error(), "cannot be trusted") {
+		t.Errorf("after a new driver: %v", err)
+	}
+}
+
+func TestAWrongLibraryIsRefused(t *testing.T) {
+	simulate(t, 80).LtMilliseconds = 1
+	b := open(t, graph.Float16)
+	forgetful := *b.library.Lt
+	forgetful.Matmul = func(_, _ cudrv.Handle, _ *float32, _ cudrv.Address, _ cudrv.Handle, _ cudrv.Address, _ cudrv.Handle, _ *float32,
+		_ cudrv.Address, _ cudrv.Handle, _ cudrv.Address, _ cudrv.Handle, _ *cudrv.Algorithm, _ cudrv.Address, _ uint64, _ cudrv.Handle) error {
+		return nil
+	}
+	b.library.Lt = &forgetful
+	if err := b.Check(t.Context(), caseNamed(t, "linear of 150")); err == nil || !strings.Contains(err.Error(), cudrv.LtVariable+"=off") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAMaskLargerThanTheWorkspaceComesInStrips(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	simulate(t, 80)
+	b, logits := open(t, graph.Float16), make([]float32, 256*256)
+	for i := range logits {
+		logits[i] = float32(90 * (140 - math.Hypot(float64(i%256)-120.3, float64(i/256)-131.1)))
+	}
+	size := image.Pt(8100, 7900)
+	request := backend.CutRequest{Projector: mask.NewProjector(256, 1024, image.Pt(1024, 999), size), Maps: []int64{cutWorkspace}, StabilityOffset: 1}
+	err := errors.Join(b.Reserve(2*cutWorkspace), b.Write(cutWorkspace, backend.Bytes(logits)))
+	cuts, cutErr := b.Cut(t.Context(), request)
+	if err != nil || cutErr != nil {
+		t.Fatal(err, cutErr)
+	}
+	want, _ := request.Projector.Project(logits, 1)
+	if shared, either := mask.Overlap(mask.FromBits(size, cuts[0].Strips), want); len(cuts[0].Strips) != 2 || either-shared > 2 {
+		t.Errorf("%d strips, and %d pixels differ", len(cuts[0].Strips), either-shared)
+	}
+	request.Projector = mask.NewProjector(256, 1024, image.Pt(1024, 1), image.Pt(70000, 1))
+	if _, err := b.Cut(t.Context(), request); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("got %v", err)
+	}
+}

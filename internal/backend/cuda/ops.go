@@ -1,0 +1,139 @@
+package cuda
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/cudrv"
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+// MaxItems is the most blocks along a grid's second and third axes, which count the items.
+const MaxItems = 1<<16 - 1
+
+// tensor is the kernels' Tensor.
+type tensor struct {
+	Data               cudrv.Address
+	ItemValues, Narrow uint32
+}
+
+// batch turns operations into launches, for some items in one place.
+type batch struct {
+	arena      cudrv.Address
+	at         backend.Places
+	items      int
+	capability int
+}
+
+func narrow(tensors ...*graph.Tensor) bool {
+	for _, t := range tensors {
+		if t.Type.Size() != 2 {
+			return false
+		}
+	}
+	return true
+}
+
+func (b batch) tensor(t *graph.Tensor) (view tensor) {
+	if t == nil {
+		return view
+	}
+	view.Data = b.arena + cudrv.Address(b.at.Offset(t, 0))
+	if !t.Shared {
+		view.ItemValues = uint32(t.Values())
+	}
+	if narrow(t) {
+		view.Narrow = 1
+	}
+	return view
+}
+
+// launch picks op's kernel. Kernels index one item with 32 bits, and the batch with 64.
+func (b batch) launch(op graph.Op) (launch, error) {
+	t, out := b.tensor, op.Writes()
+	if out.Shared {
+		b.items = 1
+	}
+	if out.Values() > math.MaxInt32 || out.Rows*b.items > math.MaxInt32/2 || b.items > MaxItems {
+		return launch{}, fmt.Errorf("%s is too large for the GPU's kernels; use a smaller batch, and fused attention", out.Name)
+	}
+	switch op := op.(type) {
+	case *graph.Linear:
+		return b.linear(op), nil
+	case *graph.LayerNorm:
+		return b.layerNorm(op), nil
+	case *graph.Patches:
+		grid := op.Pixels.Rows / op.Patch
+		return flat("patches", out.Values()/3, b.items, t(op.Pixels), t(op.Size), t(out), int32(grid), int32(op.Patch), op.Mean, op.Deviation), nil
+	case *graph.Unfold:
+		return b.unfold(op), nil
+	case *graph.Add:
+		return flat("add", out.Values(), b.items, t(op.A), t(op.B), t(out), int32(out.Values()), int32(op.B.Values())), nil
+	case *graph.Gather:
+		return flat("convert", out.Cols, b.items, t(op.In), t(out), int32(op.Row*out.Cols), int32(out.Cols)), nil
+	case *graph.Transpose:
+		grid := [3]int{blocks(op.In.Cols, warp), blocks(op.In.Rows, warp), b.items}
+		return launch{"transpose", grid, blockThreads, 0, []any{t(op.In), t(out), int32(op.In.Rows), int32(op.In.Cols)}}, nil
+	case *graph.Tokens:
+		return flat("tokens", out.Rows*blockThreads, b.items, t(op.Points), t(op.Frequencies), t(op.Table), t(out), int32(op.Frequencies.Cols), int32(op.FirstPlaced)), nil
+	case *graph.MaskLogits:
+		var filters [4]tensor
+		for i, filter := range op.Filters {
+			filters[i] = t(filter)
+		}
+		return flat("mask_logits", op.Features.Rows, b.items, t(op.Features), filters, t(out), int32(op.Grid), int32(op.Features.Cols)), nil
+	}
+	return b.attention(op)
+}
+
+// The shape of kernels/plain_product.cuh.
+const plainTile, plainThreads = 64, 256
+
+func plainTiles(rows, cols int) int { return blocks(rows, plainTile) * blocks(cols, plainTile) }
+
+func suitsTensorCores(op *graph.Linear) bool {
+	return narrow(op.In, op.Weight) && op.In.Cols%8 == 0 && op.Out.Cols%8 == 0
+}
+
+func (b batch) linear(op *graph.Linear) launch {
+	const tile, stageBytes = 128, 16 << 10
+	t, rows, cols := b.tensor, op.Out.Rows*b.items, op.Out.Cols
+	arguments := []any{struct {
+		In, Weight, Bias, Residual, Out         tensor
+		ItemRows, Rows, Cols, Depth, Activation int32
+	}{t(op.In), t(op.Weight), t(op.Bias), t(op.Residual), t(op.Out), int32(op.Out.Rows), int32(rows), int32(cols), int32(op.In.Cols), int32(op.Activation)}}
+	if !suitsTensorCores(op) {
+		return launch{"linear_plain", [3]int{plainTiles(rows, cols), 1, 1}, plainThreads, 0, arguments}
+	}
+	stages := 3
+	if b.capability < 80 {
+		stages = 2
+	}
+	return launch{"linear", [3]int{blocks(rows, tile) * blocks(cols, tile), 1, 1}, blockThreads, stages * stageBytes, arguments}
+}
+
+func (b batch) layerNorm(op *graph.LayerNorm) launch {
+	const run, maxRuns = 8, 5
+	t, cols, kernel := b.tensor, op.In.Cols, "layer_norm"
+	if cols%run != 0 || cols > warp*run*maxRuns {
+		kernel = "layer_norm_plain"
+	}
+	lanes := min(1<<bits.Len(uint(blocks(cols, run)-1)), warp)
+	return flat(kernel, op.In.Rows*lanes, b.items, struct {
+		In, Gain, Offset, Out tensor
+		Rows, Cols, Lanes     int32
+		Epsilon               float32
+		Activation            int32
+	}{t(op.In), t(op.Gain), t(op.Offset), t(op.Out), int32(op.In.Rows), int32(cols), int32(lanes), op.Epsilon, int32(op.Activation)})
+}
+
+func (b batch) unfold(op *graph.Unfold) launch {
+	run := 1
+	if op.In.Cols%8 == 0 {
+		run = 8
+	}
+	return flat("unfold", op.Out.Values()/run, b.items, b.tensor(op.In), b.tensor(op.Out),
+		int32(op.In.Cols), int32(op.Side), int32(op.OutSide()), int32(op.Kernel), int32(op.Stride), int32(op.Pad), int32(run))
+}

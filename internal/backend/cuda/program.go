@@ -1,0 +1,149 @@
+package cuda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/cudrv"
+	"github.com/sambatch/sambatch/internal/graph"
+)
+
+const (
+	// maxGraphs bounds the driver's memory for replays. Further shapes are launched kernel by kernel.
+	maxGraphs = 256
+	// Waiting for less work than this spins, because waking a thread would take as long as the work.
+	sleepFLOPs = 1e11
+)
+
+// queue is the stream of the programs that share a workspace, which never run together. The encoder
+// and the decoder have one each, so that either's kernels fill the gaps in the other's.
+type queue struct{ stream, woken, started, stopped cudrv.Handle }
+
+func (b *Backend) queueFor(workspace int64) (*queue, error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if q := b.queues[workspace]; q != nil {
+		return q, nil
+	}
+	q := &queue{}
+	err := errors.Join(b.newStream(&q.stream), b.newEvent(&q.woken, cudrv.EventBlockingSync|cudrv.EventDisableTiming), b.newEvent(&q.started, 0), b.newEvent(&q.stopped, 0))
+	if err == nil {
+		b.queues[workspace] = q
+	}
+	return q, err
+}
+
+type program struct {
+	*Backend
+	*queue
+	ops []graph.Op
+	at  backend.Places
+	// replays has an entry for each number of items that has run: zero at first, and later a CUDA graph.
+	replays map[int]cudrv.Handle
+}
+
+// Compile implements backend.Backend.
+func (b *Backend) Compile(ops []graph.Op, at backend.Places) (backend.Program, error) {
+	p := &program{Backend: b, ops: ops, at: at, replays: map[int]cudrv.Handle{}}
+	err := b.do(func() (err error) {
+		p.queue, err = b.queueFor(at.Workspace)
+		return err
+	})
+	return p.run, err
+}
+
+func (p *program) run(ctx context.Context, items int) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return p.do(func() error {
+		err := p.submit(items)
+		if err == nil && graph.FLOPs(p.ops)*int64(items) > sleepFLOPs {
+			err = errors.Join(p.driver.EventRecord(p.woken, p.stream), p.driver.EventSynchronize(p.woken))
+		}
+		return errors.Join(err, p.driver.StreamSynchronize(p.stream))
+	})
+}
+
+// submit launches kernel by kernel the first time, which loads them and times cuBLASLt on real data.
+// The second time it records a graph, and from then on one call replays it.
+func (p *program) submit(items int) (err error) {
+	exec, seen := p.replays[items]
+	if seen && exec == 0 && len(p.ops) > 0 {
+		if exec, err = p.record(items); err != nil {
+			return err
+		}
+	}
+	if exec != 0 {
+		err = p.driver.GraphLaunch(exec, p.stream)
+	} else {
+		err = p.launchAll(items)
+	}
+	if err == nil {
+		p.replays[items] = exec
+	}
+	return err
+}
+
+func (p *program) record(items int) (exec cudrv.Handle, err error) {
+	p.mutex.Lock()
+	full := len(p.graphs) >= maxGraphs
+	p.mutex.Unlock()
+	if full {
+		return 0, nil
+	}
+	if err := p.driver.StreamBeginCapture(p.stream, cudrv.CaptureThreadLocal); err != nil {
+		return 0, err
+	}
+	var recorded cudrv.Handle
+	if err = errors.Join(p.launchAll(items), p.driver.StreamEndCapture(p.stream, &recorded)); err == nil {
+		err = p.driver.GraphInstantiate(&exec, recorded, 0)
+	}
+	if recorded != 0 {
+		err = errors.Join(err, p.driver.GraphDestroy(recorded))
+	}
+	if exec != 0 {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.graphs = append(p.graphs, exec)
+	}
+	return exec, err
+}
+
+func (p *program) launchAll(items int) error {
+	b := batch{p.arena, p.at, items, p.Capability}
+	for _, op := range p.ops {
+		own, err := b.launch(op)
+		if err != nil {
+			return err
+		}
+		if linear, ok := op.(*graph.Linear); ok && p.library != nil && suitsLibrary(linear, p.library.leastFLOPs) {
+			err = p.fastest(linear, b, own)
+		} else {
+			err = p.start(own, p.stream)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", op.Writes().Name, err)
+		}
+	}
+	return nil
+}
+
+// time returns the least of a few runs, after one that warms up. An operation never writes what it reads, so it can repeat.
+func (p *program) time(run func() error) (milliseconds float32, err error) {
+	const runs = 3
+	if err := run(); err != nil {
+		return 0, err
+	}
+	for i := 0; i < runs && err == nil; i++ {
+		var taken float32
+		err = errors.Join(p.driver.EventRecord(p.started, p.stream), run(), p.driver.EventRecord(p.stopped, p.stream),
+			p.driver.EventSynchronize(p.stopped), p.driver.EventElapsedTime(&taken, p.started, p.stopped))
+		if i == 0 || taken < milliseconds {
+			milliseconds = taken
+		}
+	}
+	return milliseconds, err
+}

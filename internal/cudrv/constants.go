@@ -1,0 +1,33 @@
+package cudrv
+
+// Each comment is the constant's name in cuda.h or cublasLt.h. A test has the C compiler compare the two.
+const (
+	AttributeComputeMajor   = 75 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+	AttributeComputeMinor   = 76 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+	FunctionMaxDynamicBytes = 8  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+	StreamNonBlocking       = 1  // CU_STREAM_NON_BLOCKING
+	CaptureThreadLocal      = 1  // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+	EventBlockingSync       = 1  // CU_EVENT_BLOCKING_SYNC
+	EventDisableTiming      = 2  // CU_EVENT_DISABLE_TIMING
+
+	statusOutOfMemory        = 2 // CUDA_ERROR_OUT_OF_MEMORY
+	launchParamEnd           = 0 // CU_LAUNCH_PARAM_END_AS_INT
+	launchParamBufferPointer = 1 // CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT
+	launchParamBufferSize    = 2 // CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT
+
+	Real32F    = 0  // CUDA_R_32F
+	Real16F    = 2  // CUDA_R_16F
+	Real16BF   = 14 // CUDA_R_16BF
+	Compute32F = 68 // CUBLAS_COMPUTE_32F
+	Transposed = 1  // CUBLAS_OP_T
+
+	DescTransA           = 3 // CUBLASLT_MATMUL_DESC_TRANSA
+	DescEpilogue         = 7 // CUBLASLT_MATMUL_DESC_EPILOGUE
+	DescBiasPointer      = 8 // CUBLASLT_MATMUL_DESC_BIAS_POINTER
+	EpilogueBias         = 4 // CUBLASLT_EPILOGUE_BIAS
+	PreferenceWorkspace  = 1 // CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
+	PreferenceReductions = 3 // CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK
+	ReduceInComputeType  = 2 // CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE
+
+	statusNotSupported = 15 // CUBLAS_STATUS_NOT_SUPPORTED
+)

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/imageio"
+)
+
+// One thread cannot copy a fast GPU's images in and out in the time that it takes to encode them.
+const copiersForLane = 3
+
+// lane is the encoder, compiled for one copy of its inputs and outputs.
+type lane struct {
+	at  backend.Places
+	run backend.Program
+}
+
+func (e *Engine) compileLanes() error {
+	e.lanes, e.slots = make(chan lane, e.Lanes), make(chan int64, e.Slots)
+	for i := range e.Lanes {
+		at := e.places(e.encoder, e.inner)
+		addBuffers(at, e.lane, e.laneStart(i))
+		run, err := e.device.Compile(e.encoderGraph.Ops(), at)
+		if err != nil {
+			return err
+		}
+		e.lanes <- lane{at, run}
+	}
+	for i := range e.Slots {
+		e.slots <- e.slotStart(i)
+	}
+	return nil
+}
+
+// Encode embeds up to Batch resized pictures. A scene is nil if it was not finite, and its Size is the caller's
+// to set. With onDevice, embeddings stay there as long as slots are free, and each such scene needs Release.
+func (e *Engine) Encode(ctx context.Context, pictures []*imageio.Picture, onDevice bool) ([]*Scene, error) {
+	if err := e.enter(ctx, e.encoding); err != nil {
+		return nil, err
+	}
+	defer e.encoding.Release(1)
+	l, g := <-e.lanes, &e.encoderGraph
+	defer func() { e.lanes <- l }()
+
+	err := e.eachItem(len(pictures), func(item int) error {
+		size := []int32{int32(pictures[item].Size.X), int32(pictures[item].Size.Y)}
+		return errors.Join(e.device.Write(l.at.Offset(g.size, item), backend.Bytes(size)), e.device.Write(l.at.Offset(g.pixels, item), pictures[item].Pix))
+	})
+	if err == nil {
+		e.computing.Lock()
+		err = l.run(ctx, len(pictures))
+		e.computing.Unlock()
+	}
+	if err != nil {
+		return nil, err
+	}
+	scenes := make([]*Scene, len(pictures))
+	err = e.eachItem(len(scenes), func(item int) (err error) {
+		scenes[item], err = e.takeOut(&Scene{Resized: pictures[item].Size}, l.at.Offset(g.embedding, item), onDevice)
+		return err
+	})
+	if err != nil {
+		e.Release(scenes...)
+		return nil, err
+	}
+	return scenes, nil
+}
+
+func (e *Engine) eachItem(items int, move func(item int) error) error {
+	var group errgroup.Group
+	group.SetLimit(min(e.Threads, copiersForLane))
+	for item := range items {
+		group.Go(func() error { return move(item) })
+	}
+	return group.Wait()
+}
+
+// takeOut never waits for a slot, since the run that holds them all may be waiting for this one's caller.
+func (e *Engine) takeOut(scene *Scene, from int64, onDevice bool) (*Scene, error) {
+	embedding := e.encoderGraph.embedding
+	if onDevice {
+		select {
+		case scene.slot = <-e.slots:
+			return scene, e.device.Copy(scene.slot, from, embedding.Bytes(1))
+		default:
+		}
+	}
+	scene.Embedding = make([]float32, embedding.Values())
+	if err := e.device.Read(backend.Bytes(scene.Embedding), from); err != nil || !Finite(scene.Embedding) {
+		return nil, err
+	}
+	return scene, nil
+}
+
+// OnDevice reports whether the scene holds a slot.
+func (s *Scene) OnDevice() bool { return s != nil && s.slot != 0 }
+
+// Release frees the slots of those scenes that have one. They cannot be decoded afterwards.
+func (e *Engine) Release(scenes ...*Scene) {
+	for _, scene := range scenes {
+		if scene.OnDevice() {
+			e.slots <- scene.slot
+			scene.slot = 0
+		}
+	}
+}

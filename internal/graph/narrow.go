@@ -1,0 +1,40 @@
+package graph
+
+import "slices"
+
+// Narrow gives a 16-bit type to the tensors that can bear it. These stay float32: the given ones, coordinates,
+// weights that no matrix product reads, and whatever is about to be normalised, which includes the residual stream.
+func (g *Graph) Narrow(to Type, keep ...*Tensor) {
+	wide, multiplied := map[*Tensor]bool{}, map[*Tensor]bool{}
+	mark := func(set map[*Tensor]bool, tensors ...*Tensor) {
+		for _, t := range tensors {
+			set[t.Storage()] = true
+		}
+	}
+	mark(wide, keep...)
+	tensors := slices.Clone(g.Inputs)
+	for _, op := range slices.Backward(g.Ops()) {
+		tensors = append(append(tensors, op.Writes()), op.Reads()...)
+		switch op := op.(type) {
+		case *LayerNorm:
+			mark(wide, op.In)
+		case *Tokens:
+			mark(wide, op.Points)
+		case *Transpose:
+			if wide[op.Out] {
+				mark(wide, op.In)
+			}
+		case *Linear:
+			mark(multiplied, op.In, op.Weight)
+		case interface{ relPos() RelPos }:
+			mark(multiplied, op.relPos().Padding, op.relPos().RowTable, op.relPos().ColTable)
+		}
+	}
+	for _, t := range tensors {
+		if own := t.Storage(); t.Type == Float32 && !wide[own] && (t.Recipe == nil || multiplied[own]) {
+			t.Type = to
+		}
+	}
+}
+
+func (r RelPos) relPos() RelPos { return r }

@@ -1,0 +1,5 @@
+package simdriver
+
+import "syscall"
+
+func threadID() int { return syscall.Gettid() }

@@ -1,0 +1,250 @@
+// graph.RelPosAttention on tensor cores. Neither the bias nor the scores ever reach global memory.
+//
+// A block takes 8 rows x 16 columns of a window's queries, and each warp two of those rows. Keys come in
+// tiles of 8 x 8, down one strip of 8 columns after another, so one kernel serves windows of any size.
+//
+// The 16 queries of a row share their distance to each row of keys. Their row terms are therefore one more
+// small product, which lands in the very lanes that need it. Column terms change only from strip to strip.
+// The two terms together are where the scores' sums start.
+#include "rel_pos.cuh"
+#include "tensor_core.cuh"
+
+namespace fused {
+
+constexpr int kQueryRows = 8, kQueryCols = 16, kWarpRows = 2, kKeySide = 8, kKeys = kKeySide * kKeySide;
+
+// The rows of a stage in shared memory. The tables' slices hold every distance between the queries and a tile.
+constexpr int kKeysAt = 0, kValuesAt = kKeys, kRowTableAt = 2 * kKeys, kColTableAt = kRowTableAt + 16, kStageRows = kColTableAt + 24;
+// Floats from one query's eight column terms to the next's. Twelve avoids bank conflicts.
+constexpr int kTermPitch = 12;
+
+template <int kHead>
+struct Block {
+  static constexpr int kSteps = kHead / 16;
+  // The spare 16 bytes spread any eight neighbouring rows over all banks.
+  static constexpr int kPitch = 2 * kHead + 16, kStageBytes = kStageRows * kPitch;
+
+  const RelPos& op;
+  const Window& window;
+  int top, left;  // of the block's queries
+  const Half* corner;
+
+  Fragments queries[kWarpRows][kSteps];
+  float mixed[kWarpRows][kHead / 8][4] = {};
+  float peak[kWarpRows][2], total[kWarpRows][2] = {};  // the peak is in the units of exp2
+
+  DEVICE Block(const RelPos& op, const Window& window, int top, int left) : op(op), window(window), top(top), left(left) {
+    corner = op.qkv.as<Half>() + int64_t(window.item) * op.qkv.item_values + window.cell(0, 0) * 3 * op.width() + window.head * op.head_size;
+    UNROLLED for (auto& row : peak) row[0] = row[1] = -infinity();
+  }
+
+  static DEVICE int first_warp_row() { return threadIdx.x / kWarp * kWarpRows; }
+  static DEVICE int offset(int stage, int row, int chunk) { return stage * kStageBytes + row * kPitch + 16 * chunk; }
+  static DEVICE uint32_t address(int stage, int row, int chunk) { return shared_address(dynamic_shared) + offset(stage, row, chunk); }
+  static DEVICE float* col_terms(int m, int query) {
+    return reinterpret_cast<float*>(dynamic_shared + 2 * kStageBytes) + ((first_warp_row() + m) * kQueryCols + query) * kTermPitch;
+  }
+
+  // Shares out the 16-byte chunks of some rows, so that no eight neighbouring lanes meet in a bank.
+  template <int kRows, class Visit>
+  static DEVICE void each_chunk(Visit visit) {
+    // Reading the thread's number afresh keeps the addresses below from being held in registers between tiles.
+    unsigned thread;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    UNROLLED for (int first = 0; first < kRows; first += kThreads / 8) {
+      int row = first + thread / 8;
+      if (first + kThreads / 8 <= kRows || row < kRows) visit(row, thread % 8);
+    }
+    UNROLLED for (int first = 0; first < kRows && kHead > 64; first += kThreads / 2) {
+      int row = first + thread / kWarp * 16 + thread % 16;
+      if (first + kThreads / 2 <= kRows || row < kRows) visit(row, 8 + thread / 16 % 2);
+    }
+  }
+
+  // Smaller heads are padded with zeros.
+  DEVICE void copy(int stage, int row, int chunk, const Half* from) const {
+    start_copy(address(stage, row, chunk), from + 8 * chunk, 8 * chunk < op.head_size);
+  }
+
+  DEVICE const Half* token(int y, int x) const {
+    bool real = window.holds(y, x);
+    return (real ? corner : op.padding.as<Half>()) + unsigned(real ? (y * op.grid + x) * 3 * op.width() : window.head * op.head_size);
+  }
+
+  // Distances that the table lacks belong to queries or keys beyond the window, so any row will do.
+  template <int kRows>
+  DEVICE void copy_table(int stage, int at, const Tensor& table, int distance) const {
+    each_chunk<kRows>([&](int row, int chunk) {
+      int entry = min(max(distance - (kKeySide - 1) + row + op.side - 1, 0), 2 * op.side - 2);
+      copy(stage, at + row, chunk, table.as<Half>() + entry * op.head_size);
+    });
+  }
+
+  // A tile's keys are stored column by column.
+  DEVICE void copy_tile(int stage, int y, int x) const {
+    each_chunk<kKeys>([&](int key, int chunk) {
+      const Half* from = token(y + key % kKeySide, x + key / kKeySide);
+      copy(stage, kKeysAt + key, chunk, from + kKey * op.width());
+      copy(stage, kValuesAt + key, chunk, from + kValue * op.width());
+    });
+    copy_table<kColTableAt - kRowTableAt>(stage, kRowTableAt, op.row_table, top - y);
+    if (y == 0) copy_table<kStageRows - kColTableAt>(stage, kColTableAt, op.col_table, left - x);
+    end_copy_group();
+  }
+
+  // The queries pass through the stage that the first tile leaves free.
+  DEVICE void begin() {
+    each_chunk<kQueryRows * kQueryCols>([&](int query, int chunk) {
+      copy(1, query, chunk, token(top + query / kQueryCols, left + query % kQueryCols));
+    });
+    copy_tile(0, 0, 0);
+    await_copies<0>();
+    UNROLLED for (int m = 0; m < kWarpRows; m++) {
+      UNROLLED for (int k = 0; k < kSteps; k++) {
+        queries[m][k] = load_fragments(address(1, (first_warp_row() + m) * kQueryCols + left_row(), 2 * k + left_chunk()));
+      }
+    }
+  }
+
+  // Each query meets all 23 distances, and keeps the eight that are its own. Keys beyond the window get -inf.
+  DEVICE void store_col_terms(int stage, int x) const {
+    ROLLED for (int first = 0; first < kStageRows - kColTableAt; first += 8) {
+      float terms[kWarpRows][4] = {};
+      UNROLLED for (int k = 0; k < kSteps; k++) {
+        Fragments table = load_fragments(address(stage, kColTableAt + first + right_row() % 8, 2 * k + right_chunk()));
+        UNROLLED for (int m = 0; m < kWarpRows; m++) multiply_add(terms[m], queries[m][k], table, 0);
+      }
+      UNROLLED for (int i = 0; i < 4; i++) {
+        int query = sum_row() + i / 2 * 8, col = query + kKeySide - 1 - (first + sum_col() + i % 2);
+        if (col < 0 || col >= kKeySide) continue;
+        UNROLLED for (int m = 0; m < kWarpRows; m++) col_terms(m, query)[col] = x + col < op.side ? terms[m][i] * op.unscale : -infinity();
+      }
+    }
+    __syncwarp();
+  }
+
+  // A head of 80 leaves registers for only half a tile's scores at a time.
+  static constexpr int kCols = kHead > 64 ? kKeySide / 2 : kKeySide;
+  using Scores = float[kWarpRows][kCols][4];
+  using RowTerms = float[kWarpRows][4];
+
+  DEVICE void find_row_terms(RowTerms& terms, int stage, int y) const {
+    int entry = first_warp_row() + right_row() / 8 + kKeySide - 1 - right_row() % 8;
+    UNROLLED for (int i = 0; i < 4 * kWarpRows; i++) terms[i / 4][i % 4] = y + sum_col() + i % 2 < op.side ? 0 : -infinity();
+    UNROLLED for (int k = 0; k < kSteps; k++) {
+      Fragments table = load_fragments(address(stage, kRowTableAt + entry, 2 * k + right_chunk()));
+      UNROLLED for (int m = 0; m < kWarpRows; m++) multiply_add(terms[m], queries[m][k], table, m);
+    }
+  }
+
+  // Scores stay divided by the scale, which the exponential then applies for free.
+  DEVICE void start_from_bias(Scores& scores, const RowTerms& rows, int first) const {
+    UNROLLED for (int m = 0; m < kWarpRows; m++) {
+      UNROLLED for (int h = 0; h < 2; h++) {
+        UNROLLED for (int n = 0; n < kCols; n += 4) {
+          float4 stored = *reinterpret_cast<const float4*>(col_terms(m, sum_row() + 8 * h) + first + n);
+          float cols[] = {stored.x, stored.y, stored.z, stored.w};
+          UNROLLED for (int i = 0; i < 8; i++) scores[m][n + i / 2][2 * h + i % 2] = fmaf(rows[m][2 * h + i % 2], op.unscale, cols[i / 2]);
+        }
+      }
+    }
+  }
+
+  DEVICE void add_products(Scores& scores, int stage, int first) const {
+    UNROLLED for (int k = 0; k < kSteps; k++) {
+      UNROLLED for (int n = 0; n < kCols; n += 2) {
+        Fragments keys = load_fragments(address(stage, kKeysAt + kKeySide * (first + n) + right_row(), 2 * k + right_chunk()));
+        UNROLLED for (int i = 0; i < 2 * kWarpRows; i++) multiply_add(scores[i / 2][n + i % 2], queries[i / 2][k], keys, i % 2);
+      }
+    }
+  }
+
+  // Online softmax. Four lanes share a query; they add up their totals only at the end.
+  DEVICE void exponentiate(Scores& scores) {
+    UNROLLED for (int m = 0; m < kWarpRows; m++) {
+      UNROLLED for (int h = 0; h < 2; h++) {
+        float most = scores[m][0][2 * h];
+        UNROLLED for (int i = 1; i < 2 * kCols; i++) most = fmaxf(most, scores[m][i / 2][2 * h + i % 2]);
+        most = fmaxf(max_lanes(most, 4) * op.exp2_scale, peak[m][h]);
+        float fade = fast_exp2(peak[m][h] - most);
+        peak[m][h] = most, total[m][h] *= fade;
+        UNROLLED for (auto& sums : mixed[m]) sums[2 * h] *= fade, sums[2 * h + 1] *= fade;
+        UNROLLED for (int i = 0; i < 2 * kCols; i++) {
+          float& score = scores[m][i / 2][2 * h + i % 2];
+          total[m][h] += score = fast_exp2(fmaf(score, op.exp2_scale, -most));
+        }
+      }
+    }
+  }
+
+  // Two neighbouring sets of sums already lie in the lanes as a left operand does.
+  DEVICE void mix_values(const Scores& scores, int stage, int first) {
+    UNROLLED for (int k = 0; k < kCols; k += 2) {
+      Fragments weights[kWarpRows];
+      UNROLLED for (int i = 0; i < 4 * kWarpRows; i++) {
+        const float* pair = scores[i / 4][k + i / 2 % 2] + i % 2 * 2;
+        weights[i / 4].r[i % 4] = to_pair(pair[0], pair[1]);
+      }
+      UNROLLED for (int n = 0; n < kHead / 8; n += 2) {
+        Fragments values = load_transposed_fragments(address(stage, kValuesAt + kKeySide * (first + k) + left_row(), n + left_chunk()));
+        UNROLLED for (int i = 0; i < 2 * kWarpRows; i++) multiply_add(mixed[i / 2][n + i % 2], weights[i / 2], values, i % 2);
+      }
+    }
+  }
+
+  // The result passes through shared memory, to leave in whole rows.
+  DEVICE void finish() const {
+    __syncthreads();
+    UNROLLED for (int m = 0; m < kWarpRows; m++) {
+      UNROLLED for (int h = 0; h < 2; h++) {
+        float share = fast_reciprocal(sum_lanes(total[m][h], 4));
+        char* row = dynamic_shared + offset(0, (first_warp_row() + m) * kQueryCols + sum_row() + 8 * h, 0) + 2 * sum_col();
+        UNROLLED for (int n = 0; n < kHead / 8; n++) {
+          *reinterpret_cast<uint32_t*>(row + 16 * n) = to_pair(mixed[m][n][2 * h] * share, mixed[m][n][2 * h + 1] * share);
+        }
+      }
+    }
+    __syncthreads();
+    each_chunk<kQueryRows * kQueryCols>([&](int query, int chunk) {
+      int y = top + query / kQueryCols, x = left + query % kQueryCols;
+      if (window.holds(y, x) && 8 * chunk < op.head_size) {
+        window.output(y, x).template as<uint4>()[chunk] = *reinterpret_cast<const uint4*>(dynamic_shared + offset(0, query, chunk));
+      }
+    });
+  }
+
+  DEVICE void run() {
+    begin();
+    ROLLED for (int stage = 0, y = 0, x = 0; x < op.side; stage ^= 1) {
+      int next_y = y + kKeySide < op.side ? y + kKeySide : 0, next_x = next_y ? x : x + kKeySide;
+      await_copies<0>();
+      if (next_x < op.side) copy_tile(stage ^ 1, next_y, next_x);
+      if (y == 0) store_col_terms(stage, x);
+      RowTerms rows;
+      find_row_terms(rows, stage, y);
+      ROLLED for (int first = 0; first < kKeySide; first += kCols) {
+        Scores scores;
+        start_from_bias(scores, rows, first);
+        add_products(scores, stage, first);
+        exponentiate(scores);
+        mix_values(scores, stage, first);
+      }
+      y = next_y, x = next_x;
+    }
+    finish();
+  }
+};
+
+// The grid is (windows x blocks in a window, heads, items). Every operand has 16 bits, and head_size is a multiple of 8.
+template <int kHead>
+DEVICE void attend(const RelPos& op) {
+  unsigned across = (op.side + kQueryCols - 1) / kQueryCols, blocks = across * ((op.side + kQueryRows - 1) / kQueryRows);
+  Window window(op, blockIdx.z, blockIdx.x / blocks, blockIdx.y);
+  int top = blockIdx.x % blocks / across * kQueryRows, left = blockIdx.x % across * kQueryCols;
+  if (window.holds(top, left)) Block<kHead>(op, window, top, left).run();
+}
+
+}  // namespace fused
+
+KERNEL(kThreads, 2) fused_attention_64(RelPos op) { fused::attend<64>(op); }
+KERNEL(kThreads, 2) fused_attention_80(RelPos op) { fused::attend<80>(op); }

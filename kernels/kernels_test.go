@@ -1,0 +1,49 @@
+package kernels
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/sambatch/sambatch/internal/devtools"
+)
+
+var hotKernels = []string{"linear", "fused_attention_64", "fused_attention_80"}
+
+// The driver assembles the PTX as ptxas does. Both an old one and a new one must keep the hot kernels in registers.
+func TestMachineCode(t *testing.T) {
+	targets := map[string][]string{
+		"cuda13": {"75", "80", "86", "89", "90", "100", "120"},
+		"cuda12": {"90"},
+	}
+	disassembler := devtools.Path(t, "cuda13/bin/cuobjdump")
+	t.Setenv("NVDISASM_PATH", filepath.Dir(disassembler))
+	if os.Getenv("CI") == "" {
+		targets = map[string][]string{"cuda13": {"90"}} // the others take a minute
+	}
+	for toolkit, capabilities := range targets {
+		for _, capability := range capabilities {
+			modules := []string{"sm80_fp16", "sm80_bf16"}
+			if capability == "75" {
+				modules = []string{"sm75_fp16"}
+			}
+			for _, module := range modules {
+				t.Run(toolkit+"/sm_"+capability+"/"+module, func(t *testing.T) {
+					binary := filepath.Join(t.TempDir(), "module.cubin")
+					_, report := devtools.Run(t, devtools.Path(t, toolkit+"/bin/ptxas"), "-v", "-arch=sm_"+capability, "ptx/"+module+".ptx", "-o", binary)
+					for _, kernel := range hotKernels {
+						if !regexp.MustCompile(`properties for ` + kernel + `\s+0 bytes stack frame, 0 bytes spill stores`).MatchString(report) {
+							t.Errorf("%s spills:\n%s", kernel, report)
+						}
+						code, _ := devtools.Run(t, disassembler, "-sass", "-fun", kernel, binary)
+						if strings.Count(code, "HMMA") < 64 || capability != "75" && !strings.Contains(code, "LDGSTS") {
+							t.Errorf("%s lacks tensor-core instructions or asynchronous copies", kernel)
+						}
+					}
+				})
+			}
+		}
+	}
+}
