@@ -68,13 +68,17 @@ func (m *Model) SegmentAll(ctx context.Context, e *Embedding, opts *AutoOptions)
 	prompts := gridPrompts(opts.PointsPerSide, scene.Size)
 	found, err := m.engine.Decode(ctx, scene, prompts, engine.Filter{
 		MinScore: float32(opts.PredIoUThresh), MinStability: float32(opts.StabilityScoreThresh),
-		StabilityOffset: float32(opts.StabilityScoreOffset),
+		StabilityOffset: float32(opts.StabilityScoreOffset), Provisional: true,
 	})
 	if err != nil {
 		return nil, err
 	}
+	found = mask.Suppress(found, opts.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds, m.Score })
+	if err := m.engine.Complete(ctx, scene, prompts, found); err != nil {
+		return nil, err
+	}
 	var masks []Mask
-	for _, kept := range mask.Suppress(found, opts.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds(), m.Score }) {
+	for _, kept := range found {
 		click, result := prompts[kept.Prompt].Points[0], newMask(kept)
 		result.Point = &Point{X: click.X, Y: click.Y}
 		masks = append(masks, result)

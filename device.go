@@ -26,6 +26,8 @@ type Device struct {
 	FreeBytes int64
 	// Threads is the number of CPU threads that the process may use.
 	Threads int
+	// Multiprocessors and Capability describe a GPU. An H100 has 132 and 90.
+	Multiprocessors, Capability int
 }
 
 func (d Device) isGPU() bool { return strings.HasPrefix(d.ID, "cuda") }
@@ -56,7 +58,10 @@ func cpuDevice() Device {
 
 func gpuDevice(gpu cuda.GPU) (Device, error) {
 	free, _, err := gpu.Memory()
-	return Device{ID: gpu.ID(), Name: gpu.Name, FreeBytes: free, Threads: runtime.GOMAXPROCS(0)}, err
+	return Device{
+		ID: gpu.ID(), Name: gpu.Name, FreeBytes: max(free, 1), Threads: runtime.GOMAXPROCS(0),
+		Multiprocessors: gpu.Multiprocessors, Capability: gpu.Capability,
+	}, err
 }
 
 // opened is a device that is ready for an engine.
@@ -64,6 +69,14 @@ type opened struct {
 	Device
 	backend  backend.Backend
 	whyNoGPU string
+}
+
+// measure describes the device as it is now.
+func (o opened) measure() (Device, error) {
+	if gpu, ok := o.backend.(*cuda.Backend); ok {
+		return gpuDevice(gpu.GPU)
+	}
+	return cpuDevice(), nil
 }
 
 func (o *Options) openDevice(ctx context.Context) (opened, error) {

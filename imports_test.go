@@ -12,14 +12,15 @@ import (
 
 // A package imports only from lower layers. A folder's entry covers what is inside it, unless that has its own.
 var layers = [][]string{
-	{"internal/arch", "internal/graph", "internal/simd", "internal/machine", "internal/imageio", "internal/mask", "internal/half", "internal/cudrv", "kernels", "pipeline"},
+	{"internal/arch", "internal/graph", "internal/simd", "internal/machine", "internal/imageio", "internal/mask", "internal/half", "internal/trace", "internal/cudrv", "kernels", "pipeline"},
 	{"internal/backend", "internal/budget", "internal/seeded", "internal/parity", "internal/ptxsim"},
 	{"internal/backend/host", "internal/backend/ref", "internal/ptxsim/simdriver", "internal/devtools", "weights"},
 	{"attention", "internal/backend/backendtest"},
 	{"encoder", "decoder", "internal/backend/cpu", "internal/backend/cuda"},
 	{"internal/engine"},
+	{"internal/planner"},
 	{"."},
-	{"internal/dataset", "internal/preview"},
+	{"internal/dataset", "internal/preview", "internal/snapshot"},
 	{"bench"},
 	{"cmd"},
 }

@@ -3,8 +3,16 @@ package sambatch
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
+	"github.com/sambatch/sambatch/internal/arch"
+	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/machine"
+	"github.com/sambatch/sambatch/internal/planner"
+	"github.com/sambatch/sambatch/internal/seeded"
 	"github.com/sambatch/sambatch/weights"
 )
 
@@ -13,57 +21,97 @@ var ErrClosed = engine.ErrClosed
 
 // Model is SAM, loaded onto a device. It is safe for concurrent use.
 type Model struct {
-	engine             *engine.Engine
-	plan               Plan
-	discardsEmbeddings bool
+	engine  *engine.Engine
+	plan    Plan
+	options Options
+	device  opened
 }
+
+const seededPrefix = "seeded:"
 
 // Open loads a model: "vit_b", "vit_l" or "vit_h", OWNER/NAME on Hugging Face, or the path of a
 // .pth or safetensors checkpoint. A model from Hugging Face is downloaded once, into the standard
-// hub cache. Nil options mean the defaults. The model holds its memory until [Model.Close].
-func Open(ctx context.Context, model string, opts *Options) (_ *Model, err error) {
+// hub cache. "seeded:vit_b" and the like have made-up weights, for measuring speed and memory.
+//
+// Nil options mean the defaults. The model holds its memory until [Model.Close].
+func Open(ctx context.Context, model string, opts *Options) (*Model, error) {
 	choices, err := opts.resolve()
 	if err != nil {
 		return nil, err
 	}
 	// The device comes first, so that a missing GPU costs no download.
-	device, err := choices.openDevice(ctx)
-	if err != nil {
+	m := &Model{options: choices}
+	if m.device, err = choices.openDevice(ctx); err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, device.backend.Close())
+	if err := m.load(ctx, model); err != nil {
+		return nil, errors.Join(err, m.device.backend.Close())
+	}
+	return m, nil
+}
+
+func (m *Model) load(ctx context.Context, model string) (err error) {
+	name, isSeeded := strings.CutPrefix(model, seededPrefix)
+	if config, published := arch.Published[name]; published {
+		// Nor does a batch that cannot fit.
+		if _, err := planner.Choose(m.options.request(config, m.device.Device)); err != nil {
+			return err
 		}
-	}()
-	path, err := weights.Locate(ctx, model, choices.OnDownload)
+		if isSeeded {
+			return m.start(ctx, config, seeded.Weights(1), func([]*graph.Tensor) error { return nil })
+		}
+	}
+	path, err := weights.Locate(ctx, model, m.options.OnDownload)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	checkpoint, err := weights.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, checkpoint.Close()) }()
+	return m.start(ctx, checkpoint.Config(), checkpoint, checkpoint.Check)
+}
 
-	layout := choices.layout(checkpoint.Config(), device.Device)
-	if err := checkpoint.Check(layout.Weights); err != nil {
-		return nil, err
+// start shrinks the plan for as long as the arena cannot be had, since another process may have taken memory meanwhile.
+func (m *Model) start(ctx context.Context, config arch.Config, source engine.Source, check func([]*graph.Tensor) error) error {
+	plan, err := planner.Choose(m.options.request(config, m.device.Device))
+	if err == nil {
+		err = check(plan.Weights)
 	}
-	plan := describe(layout, device.Device)
-	plan.WhyNoGPU = device.whyNoGPU
-	if err := plan.mustFit(device.Device); err != nil {
-		return nil, err
-	}
-	started, err := engine.Start(ctx, layout, device.backend, checkpoint)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &Model{started, plan, choices.DiscardEmbeddings}, nil
+	for smaller := true; smaller; plan, smaller = plan.Halve() {
+		if m.engine, err = engine.Start(ctx, plan.Plan, m.device.backend, source); !errors.Is(err, backend.ErrOutOfMemory) {
+			m.plan = describe(plan, m.device.Device)
+			m.plan.WhyNoGPU = m.device.whyNoGPU
+			return err
+		}
+	}
+	if now, measureErr := m.device.measure(); measureErr == nil {
+		if _, noRoom := planner.Choose(m.options.request(config, now)); noRoom != nil {
+			return noRoom
+		}
+	}
+	return fmt.Errorf("%w: %w; stop other programs, or use a smaller batch or model", ErrNoRoom, err)
 }
 
 // Plan returns how the model runs.
 func (m *Model) Plan() Plan { return m.plan }
+
+// PeakBytes measures what [Plan.PlannedBytes] predicts, or returns 0 where the system does not say. On the CPU
+// it is the process's peak resident size. On a GPU it is how far free memory has fallen, whoever took it.
+func (m *Model) PeakBytes() int64 {
+	if !m.device.isGPU() {
+		return machine.PeakResidentBytes()
+	}
+	now, err := m.device.measure()
+	if err != nil {
+		return 0
+	}
+	return max(m.device.FreeBytes-now.FreeBytes, 0)
+}
 
 // Fingerprint identifies the model's weights. The same values give the same fingerprint in any file format.
 func (m *Model) Fingerprint() string { return m.engine.Fingerprint }

@@ -21,6 +21,7 @@ func TestEstimateIsThePlanThatOpenFollows(t *testing.T) {
 	opts := Options{Device: "cpu", Batch: 3, Threads: 2, Attention: "unfused"}
 	want := openTiny(t, opts).Plan()
 	got, err := Estimate(parity.TinyModel(), want.Device, &opts)
+	got.detail, want.detail = nil, nil
 	if err != nil || got != want {
 		t.Fatalf("got %+v, %v; want %+v", got, err, want)
 	}

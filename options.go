@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/sambatch/sambatch/internal/arch"
-	"github.com/sambatch/sambatch/internal/backend/cpu"
 	"github.com/sambatch/sambatch/internal/backend/cuda"
-	"github.com/sambatch/sambatch/internal/engine"
 	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/machine"
+	"github.com/sambatch/sambatch/internal/planner"
 )
 
 // ErrInvalid marks the error for options or a prompt that can never work.
@@ -32,22 +32,21 @@ type Options struct {
 	Attention string
 	// Threads is the number of CPU threads. Zero means all that the process may use.
 	Threads int
+	// MaxMemory caps [Plan.PlannedBytes]. On the CPU, an image that would break the cap is refused. To hold
+	// garbage within it too, give [Plan.HostBytes] to [runtime/debug.SetMemoryLimit].
+	MaxMemory int64
+	// ImageBytes is the memory that reading and decoding the largest image takes: about 2 bytes a pixel for
+	// a JPEG, and 5 for a PNG. Zero means a JPEG of 12 megapixels. A larger image is decoded alone.
+	ImageBytes int64
+	// OtherBytes is the main memory that the rest of the program holds, for the plan to allow for.
+	OtherBytes int64
 	// DiscardEmbeddings leaves [Result.Embedding] nil, so that embeddings need not leave a GPU.
 	DiscardEmbeddings bool
 	// OnDownload, if set, hears how many of a checkpoint's bytes have arrived.
 	OnDownload func(done, total int64)
 }
 
-const (
-	maxCount = cuda.MaxItems
-	// One image keeps every core busy, so a larger batch would only cost memory.
-	cpuBatch = 1
-	// A few prompts share each pass over the decoder's weights; more would leave the caches.
-	cpuPromptBatch           = 4
-	gpuBatch, gpuPromptBatch = 8, 16
-	// While one batch is encoded, another arrives or leaves.
-	gpuLanes = 2
-)
+const maxCount = cuda.MaxItems
 
 var (
 	precisions = map[string]graph.Type{"fp32": graph.Float32, "fp16": graph.Float16, "bf16": graph.BFloat16}
@@ -65,6 +64,9 @@ func (o *Options) resolve() (Options, error) {
 		choose("precision", &r.Precision, "auto", "fp32", "fp16", "bf16"),
 		choose("attention", &r.Attention, "fused", "unfused"),
 	)
+	if min(r.MaxMemory, r.ImageBytes, r.OtherBytes) < 0 {
+		err = errors.Join(err, fmt.Errorf("%w amount of memory: it is negative", ErrInvalid))
+	}
 	if !gpuID.MatchString(r.Device) {
 		err = errors.Join(err, choose("device", &r.Device, "auto", "cpu", "cuda", "cuda:0"))
 	}
@@ -98,20 +100,20 @@ func choose(name string, value *string, choices ...string) error {
 	return nil
 }
 
-// layout needs only a description of the device.
-func (o *Options) layout(c arch.Config, d Device) *engine.Plan {
-	s := engine.Settings{Precision: o.precisionOn(d), Threads: cmp.Or(o.Threads, d.Threads, 1)}
+// request needs only a description of the device.
+func (o *Options) request(c arch.Config, d Device) planner.Request {
+	r := planner.Request{
+		Config: c, Precision: o.precisionOn(d), Batch: o.Batch, PromptBatch: o.PromptBatch, Threads: cmp.Or(o.Threads, d.Threads, 1),
+		FreeBytes: d.FreeBytes, MaxBytes: o.MaxMemory, ImageBytes: o.ImageBytes, OtherBytes: o.OtherBytes, KeepOnDevice: o.DiscardEmbeddings,
+	}
 	if o.Attention == "unfused" {
-		s.Attention = graph.Unfused
+		r.Attention = graph.Unfused
 	}
-	if !d.isGPU() {
-		s.Batch, s.PromptBatch = cmp.Or(o.Batch, cpuBatch), cmp.Or(o.PromptBatch, cpuPromptBatch)
-		return engine.NewPlan(c, s, cpu.New(s.Threads).Workspace)
+	if d.isGPU() {
+		r.Multiprocessors = max(d.Multiprocessors, 1)
 	}
-	s.Batch, s.PromptBatch, s.Lanes = cmp.Or(o.Batch, gpuBatch), cmp.Or(o.PromptBatch, gpuPromptBatch), gpuLanes
-	if o.DiscardEmbeddings {
-		// A run can have a batch from each lane, one image in the decoder's queue and one in the decoder.
-		s.Slots = s.Lanes*s.Batch + 2
+	if gpuID.MatchString(d.ID) {
+		r.HostFreeBytes = machine.AvailableBytes() // only a numbered GPU is in this machine
 	}
-	return engine.NewPlan(c, s, cuda.Workspace)
+	return r
 }

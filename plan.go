@@ -5,11 +5,16 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/sambatch/sambatch/internal/arch"
-	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/backend/cuda"
+	"github.com/sambatch/sambatch/internal/planner"
 	"github.com/sambatch/sambatch/weights"
 )
+
+// ErrNoRoom marks the error for a model or batch that does not fit the device's memory.
+var ErrNoRoom = planner.ErrNoRoom
 
 // Plan says how a model runs on a device.
 type Plan struct {
@@ -19,36 +24,67 @@ type Plan struct {
 	InputSize int
 	Device    Device
 	// WhyNoGPU says why the device "auto" became the CPU.
-	WhyNoGPU  string
-	Precision string
-	Batch     int
-	Threads   int
-	// PlannedBytes is the memory that the model takes on the device: weights, activations and workspace.
-	PlannedBytes int64
-	// WeightBytes is the weights' share of it.
-	WeightBytes int64
+	WhyNoGPU             string
+	Precision, Attention string
+	Batch, PromptBatch   int
+	// BatchLimit says what set Batch: "asked", "memory", "fills the device" or "index limit".
+	BatchLimit string
+	Threads    int
+
+	// PlannedBytes is the peak on the device. On a GPU it is the sum of the next three. On the CPU it
+	// is the whole process during one [Model.Run], and includes HostBytes.
+	PlannedBytes                                 int64
+	WeightBytes, ActivationBytes, WorkspaceBytes int64
+	// HostBytes is main memory for the program, the queues, and images and masks at full size.
+	HostBytes int64
+	// ReserveBytes is an estimate of what a GPU's driver and libraries take, apart from PlannedBytes.
+	ReserveBytes int64
 	// FLOPsPerImage counts the encoder's matrix products, a multiply-add as two.
 	FLOPsPerImage int64
+
+	detail *planner.Plan
 }
 
-func describe(p *engine.Plan, d Device) Plan {
-	return Plan{
-		Architecture: p.Config.String(), InputSize: p.Config.InputSize(),
-		Device: d, Precision: p.Precision.String(), Batch: p.Batch, Threads: p.Threads,
-		PlannedBytes: p.Bytes(), WeightBytes: p.WeightBytes(), FLOPsPerImage: p.EncoderFLOPs(),
+// Operation is one step of a plan and the buffer that it fills. An input is listed as a step that does no work.
+type Operation struct {
+	// Stage is "encoder" or "decoder". Name follows Meta's modules, as in "image_encoder.blocks.2.attn.qkv".
+	Stage, Name string
+	// FLOPs is for one image in the encoder, and one click in the decoder.
+	FLOPs int64
+	// WeightBytes counts the weights that no earlier step reads.
+	WeightBytes int64
+	// Offset and Bytes place the whole batch's buffer in the device's memory.
+	Offset, Bytes int64
+	// First and Last number the stage's steps through which the buffer holds its value.
+	First, Last int
+}
+
+// Operations lists the steps in order. Their names and number may change from release to release.
+func (p Plan) Operations() (operations []Operation) {
+	if p.detail != nil {
+		for _, step := range p.detail.Steps() {
+			operations = append(operations, Operation(step))
+		}
 	}
+	return operations
 }
 
-func (p Plan) mustFit(d Device) error {
-	if d.FreeBytes > 0 && p.PlannedBytes > d.FreeBytes {
-		return fmt.Errorf("%s at batch %d needs %d MiB, and %d MiB is free; use a smaller batch or model",
-			p.Architecture, p.Batch, p.PlannedBytes>>20, d.FreeBytes>>20)
+func describe(p *planner.Plan, d Device) Plan {
+	plan := Plan{
+		Architecture: p.Config.String(), InputSize: p.Config.InputSize(), Device: d,
+		Precision: p.Precision.String(), Attention: p.Attention.String(),
+		Batch: p.Batch, PromptBatch: p.PromptBatch, BatchLimit: p.BatchLimit, Threads: p.Threads,
+		PlannedBytes: p.DeviceBytes(), WeightBytes: p.WeightBytes(), WorkspaceBytes: p.WorkspaceBytes(), HostBytes: p.HostBytes,
+		ActivationBytes: p.Bytes() - p.WeightBytes() - p.WorkspaceBytes(), FLOPsPerImage: p.EncoderFLOPs(), detail: p,
 	}
-	return nil
+	if d.isGPU() {
+		plan.ReserveBytes = planner.GPUReserve
+	}
+	return plan
 }
 
-// Estimate returns the plan that [Open] would follow on d, and loads and downloads nothing.
-// The model is "vit_b", "vit_l", "vit_h" or the path of a checkpoint.
+// Estimate returns the plan that [Open] would follow on d, and loads and downloads nothing. The model is
+// "vit_b", "vit_l", "vit_h" or the path of a checkpoint. With [ErrNoRoom] comes the plan that did not fit.
 func Estimate(model string, d Device, opts *Options) (Plan, error) {
 	choices, err := opts.resolve()
 	if err != nil {
@@ -58,15 +94,21 @@ func Estimate(model string, d Device, opts *Options) (Plan, error) {
 	if _, err := choices.resolve(); err != nil {
 		return Plan{}, err
 	}
+	if d.isGPU() && d.Capability > 0 {
+		if err := (cuda.GPU{Name: d.Name, Capability: d.Capability}).Supports(choices.precisionOn(d)); err != nil {
+			return Plan{}, err
+		}
+	}
 	config, err := architectureOf(model)
 	if err != nil {
 		return Plan{}, err
 	}
-	return describe(choices.layout(config, d), d), nil
+	plan, err := planner.Choose(choices.request(config, d))
+	return describe(plan, d), err
 }
 
 func architectureOf(model string) (arch.Config, error) {
-	if config, published := arch.Published[model]; published {
+	if config, published := arch.Published[cmp.Or(weights.PublishedAs(model), strings.TrimPrefix(model, seededPrefix))]; published {
 		return config, nil
 	}
 	if _, err := os.Stat(model); err != nil {

@@ -8,6 +8,7 @@ import (
 	"image"
 	"io/fs"
 	"iter"
+	"math"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/trace"
 	"github.com/sambatch/sambatch/pipeline"
 )
 
@@ -45,15 +47,7 @@ type Result struct {
 	Resized image.Image
 }
 
-const (
-	// queueBytes bounds each queue between two stages.
-	queueBytes = 32 << 20
-	// decodedBytes bounds the full-size images that exist at once. A larger one is decoded alone.
-	decodedBytes    = 512 << 20
-	bytesPerPixel   = 8 // the decoded image and its upright copy
-	loaders         = 4
-	partBatchLinger = 2 * time.Second
-)
+const partBatchLinger = 2 * time.Second
 
 // Run takes images through loading, preprocessing, encoding and decoding, which overlap with each
 // other and with the caller's loop. Results come in the order of the inputs, and on the CPU do not
@@ -71,13 +65,14 @@ func (m *Model) Run(ctx context.Context, inputs iter.Seq[Input]) iter.Seq2[Resul
 		}
 	}
 	return func(yield func(Result, error) bool) {
-		r := &run{Model: m, room: semaphore.NewWeighted(decodedBytes)}
+		plan := m.plan.detail
+		r, queueBytes := &run{Model: m, room: semaphore.NewWeighted(plan.DecodeBytes)}, int64(plan.InFlight)*plan.ItemBytes
 		defer r.releaseSlots()
-		for j, err := range pipeline.Run(ctx, jobs,
-			pipeline.Stage[*job]{Workers: loaders, QueueBytes: queueBytes, Do: eachSound(load)},
-			pipeline.Stage[*job]{Workers: m.plan.Threads, QueueBytes: queueBytes, Do: eachSound(r.preprocess)},
-			pipeline.Stage[*job]{Workers: m.engine.Lanes, Batch: m.plan.Batch, Linger: partBatchLinger, QueueBytes: queueBytes, Do: r.encode},
-			pipeline.Stage[*job]{QueueBytes: queueBytes, Do: eachSound(r.decode)},
+		for j, err := range pipeline.Run(ctx, jobs, plan.InFlight,
+			pipeline.Stage[*job]{Workers: plan.Workers, Do: timed("loader", eachSound(load))},
+			pipeline.Stage[*job]{Workers: plan.Workers, QueueBytes: queueBytes, Do: timed("preprocess", eachSound(r.preprocess))},
+			pipeline.Stage[*job]{Workers: plan.Lanes, Batch: plan.Batch, Linger: partBatchLinger, QueueBytes: queueBytes, Do: timed("encoder", r.encode)},
+			pipeline.Stage[*job]{QueueBytes: queueBytes, Do: timed("decoder", eachSound(r.decode))},
 		) {
 			if err != nil {
 				yield(Result{}, err)
@@ -129,7 +124,7 @@ func (j *job) Bytes() int64 {
 	if j.embedding != nil {
 		bytes += 4 * len(j.embedding.Values())
 		if j.embedding.scene.OnDevice() {
-			bytes += queueBytes // slots are few, so it waits alone
+			return math.MaxInt64 // slots are few, so it waits alone
 		}
 	}
 	for _, m := range j.masks {
@@ -147,6 +142,13 @@ func (j *job) result() Result {
 		return Result{Name: name, Err: j.err}
 	}
 	return Result{Name: name, Err: fmt.Errorf("%s: %w", name, j.err)}
+}
+
+func timed(stage string, do func(context.Context, []*job) error) func(context.Context, []*job) error {
+	return func(ctx context.Context, jobs []*job) error {
+		defer trace.From(ctx, trace.Stages).Since(time.Now(), stage, cmp.Or(jobs[0].input.Name, jobs[0].input.Path))
+		return do(ctx, jobs)
+	}
 }
 
 // eachSound makes a stage of a step that skips failed jobs.
@@ -180,7 +182,10 @@ func (r *run) preprocess(ctx context.Context, j *job) error {
 	img, file := j.input.Image, j.file
 	j.input.Image, j.file = nil, nil
 	if file != nil {
-		bytes := min(file.Pixels*bytesPerPixel, decodedBytes)
+		if j.err = r.plan.detail.Admit(file.NeedBytes); j.err != nil {
+			return nil
+		}
+		bytes := min(file.NeedBytes, r.plan.detail.DecodeBytes)
 		if err := r.room.Acquire(ctx, bytes); err != nil {
 			return err
 		}
@@ -205,7 +210,7 @@ func (r *run) encode(ctx context.Context, jobs []*job) error {
 	if len(sound) == 0 {
 		return nil
 	}
-	scenes, err := r.engine.Encode(ctx, pictures, r.discardsEmbeddings)
+	scenes, err := r.engine.Encode(ctx, pictures, r.options.DiscardEmbeddings)
 	if err != nil {
 		return err
 	}
@@ -226,7 +231,7 @@ func (r *run) decode(ctx context.Context, j *job) (err error) {
 		found, err = r.SegmentAll(ctx, j.embedding, j.input.Auto)
 		j.masks = append(j.masks, found...)
 	}
-	if r.discardsEmbeddings {
+	if r.options.DiscardEmbeddings {
 		r.onDevice.Delete(j)
 		r.engine.Release(j.embedding.scene)
 		j.embedding = nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
 // Item is a unit of work that the stages change in place.
@@ -30,7 +31,8 @@ type Stage[T Item] struct {
 
 // Run yields the source's items, in its order, once every stage has done them. An error is the last
 // thing yielded. When the loop ends, for any reason, the source and the stages have stopped.
-func Run[T Item](ctx context.Context, source iter.Seq[T], stages ...Stage[T]) iter.Seq2[T, error] {
+// At most inFlight items are between the source and the end of their turn in the loop.
+func Run[T Item](ctx context.Context, source iter.Seq[T], inFlight int, stages ...Stage[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		group, ctx := errgroup.WithContext(ctx)
@@ -39,9 +41,12 @@ func Run[T Item](ctx context.Context, source iter.Seq[T], stages ...Stage[T]) it
 			_ = group.Wait() // either already yielded, or only the cancellation above
 		}()
 
-		first := newQueue[T](1)
+		first, tickets := newQueue[T](1), semaphore.NewWeighted(int64(inFlight))
 		group.Go(func() error {
 			for item := range source {
+				if err := tickets.Acquire(ctx, 1); err != nil {
+					return err
+				}
 				if err := first.put(ctx, item); err != nil {
 					return err
 				}
@@ -60,6 +65,7 @@ func Run[T Item](ctx context.Context, source iter.Seq[T], stages ...Stage[T]) it
 			if items, err = last.take(ctx, 1, 0); err == nil && (len(items) == 0 || !yield(items[0], nil)) {
 				return
 			}
+			tickets.Release(int64(len(items)))
 		}
 		if cause := group.Wait(); cause != nil {
 			err = cause

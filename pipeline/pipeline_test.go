@@ -31,7 +31,7 @@ func takes(duration func(item) time.Duration) func(context.Context, []item) erro
 }
 
 func collect(t *testing.T, source iter.Seq[item], stages ...Stage[item]) (got []item) {
-	for i, err := range Run(t.Context(), source, stages...) {
+	for i, err := range Run(t.Context(), source, 100, stages...) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -83,7 +83,7 @@ func TestBatchesFillUnlessTheSourceStalls(t *testing.T) {
 func TestASlowReaderHoldsTheSourceBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var made atomic.Int64
-		for _, err := range Run(t.Context(), count(1000, &made), Stage[item]{QueueBytes: 500, Do: takes(func(item) time.Duration { return 0 })}) {
+		for _, err := range Run(t.Context(), count(1000, &made), 100, Stage[item]{QueueBytes: 500, Do: takes(func(item) time.Duration { return 0 })}) {
 			if err != nil {
 				t.Error(err)
 			}
@@ -101,7 +101,7 @@ func TestAStagesErrorEndsTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		broken := errors.New("broken")
 		var last error
-		for i, err := range Run(t.Context(), count(1000, new(atomic.Int64)), Stage[item]{Workers: 3, Do: func(_ context.Context, items []item) error {
+		for i, err := range Run(t.Context(), count(1000, new(atomic.Int64)), 100, Stage[item]{Workers: 3, Do: func(_ context.Context, items []item) error {
 			if items[0] == 7 {
 				return broken
 			}
@@ -114,6 +114,17 @@ func TestAStagesErrorEndsTheRun(t *testing.T) {
 		}
 		if !errors.Is(last, broken) {
 			t.Fatal(last)
+		}
+	})
+}
+
+func TestNoMoreThanInFlightAreAdmitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var made atomic.Int64
+		for i, err := range Run(t.Context(), count(20, &made), 3, Stage[item]{QueueBytes: 1e6, Do: takes(func(item) time.Duration { return 0 })}) {
+			if synctest.Wait(); err != nil || made.Load() != min(int64(i)+3, 20) {
+				t.Fatalf("at item %d, %d were admitted: %v", i, made.Load(), err)
+			}
 		}
 	})
 }

@@ -17,6 +17,7 @@ from pycocotools import mask as coco_mask
 from segment_anything import SamPredictor, sam_model_registry
 from segment_anything.modeling import Sam
 from skimage import data
+from torch.utils.flop_counter import FlopCounterMode
 
 from hugging_face import hugging_face_name, to_transformers
 from sam_reference import automatic_masks, build, embed, load, read_image
@@ -126,11 +127,21 @@ def write_torch_files() -> None:
         torch.save(wrapped, f"weights/testdata/protocol{protocol}.pth", pickle_protocol=protocol)
 
 
+def write_flops() -> None:
+    counts = {}
+    for name in ("vit_b", "vit_l", "vit_h"):
+        with torch.device("meta"), FlopCounterMode(display=False) as counter:
+            sam_model_registry[name]().image_encoder(torch.zeros(1, 3, 1024, 1024))
+        counts[name] = counter.get_total_flops()
+    write_json(TESTDATA / "flops.json", counts)
+
+
 def main() -> None:
     torch.manual_seed(0)
     write_images()
     write_resize_hashes()
     write_torch_files()
+    write_flops()
     write_hugging_face_names()
     write_tiny_answers()
     write_seeded_samples("odd", build(grid=10, width=42, heads=3, mlp=100, sides=[4, 10, 4], decoder_mlp=50), 3)

@@ -53,3 +53,13 @@ func checkpointIn(folder string) (string, error) {
 	}
 	return "", fmt.Errorf("model %s: this folder has no %s; name the checkpoint file itself", folder, strings.Join(checkpointFiles, " or "))
 }
+
+// PublishedAs returns vit_b, vit_l or vit_h for Meta's repositories on Hugging Face, and "" for any other model.
+func PublishedAs(model string) string {
+	for name, repo := range publishedRepos {
+		if repo == model {
+			return name
+		}
+	}
+	return ""
+}

@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"strconv"
+	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/sambatch/sambatch"
@@ -30,6 +32,24 @@ func (c *countOrAuto) Set(text string) error {
 	return nil
 }
 
+// byteSize is a positive amount such as 6GiB or 500MB.
+type byteSize int64
+
+func (b *byteSize) Type() string { return "SIZE" }
+
+func (b *byteSize) String() string {
+	return strings.ReplaceAll(strings.TrimPrefix(humanize.IBytes(uint64(*b)), "0 B"), " ", "")
+}
+
+// Set refuses commas, which would turn a decimal 1,5GiB into 15.
+func (b *byteSize) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if *b = byteSize(bytes); err != nil || *b <= 0 || strings.Contains(text, ",") {
+		return errors.New("use a size such as 6GiB or 1.5GB")
+	}
+	return nil
+}
+
 func addModelFlags(flags *pflag.FlagSet, model *string, opts *sambatch.Options) {
 	flags.StringVar(model, "model", "vit_b", "vit_b, vit_l, vit_h, OWNER/NAME on Hugging Face, or a checkpoint's `PATH`")
 	flags.Var((*countOrAuto)(&opts.Batch), "batch", "images that are encoded together")
@@ -38,6 +58,11 @@ func addModelFlags(flags *pflag.FlagSet, model *string, opts *sambatch.Options) 
 	flags.StringVar(&opts.Precision, "precision", "auto", "auto, fp32, or on a GPU fp16 or bf16")
 	flags.StringVar(&opts.Attention, "attention", "fused", "fused, or unfused as a baseline")
 	flags.Var((*countOrAuto)(&opts.Threads), "threads", "CPU threads")
+	flags.Var((*byteSize)(&opts.MaxMemory), "max-memory", "cap the GPU's memory, or on the CPU the whole process's, such as 6GiB")
+}
+
+func addSnapshotFlag(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "memory-snapshot", "", "draw every buffer over time in this HTML `FILE`")
 }
 
 // automaticFlags have the names and defaults of Meta's amg.py.

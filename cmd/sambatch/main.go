@@ -41,7 +41,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		// Cobra gets this far only with a command line that it could parse.
 		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
-	root.AddCommand(runCommand(), benchCommand(), doctorCommand())
+	root.AddCommand(runCommand(), planCommand(), benchCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/planner"
 )
 
 // openModel shows any download, and then says where and how the model runs.
@@ -22,8 +23,6 @@ func openModel(ctx context.Context, name string, options sambatch.Options, stder
 	if err != nil {
 		return nil, err
 	}
-	debug.FreeOSMemory() // the buffers that the weights came through
-
 	plan := model.Plan()
 	if plan.WhyNoGPU != "" {
 		fmt.Fprintf(stderr, "using the CPU: %s\n", plan.WhyNoGPU)
@@ -31,7 +30,22 @@ func openModel(ctx context.Context, name string, options sambatch.Options, stder
 	if name != plan.Architecture {
 		name += " (" + plan.Architecture + ")"
 	}
-	fmt.Fprintf(stderr, "%s on %s, %s, %s, batch %d, %d MiB\n",
-		name, plan.Device.Name, counted(plan.Threads, "thread"), plan.Precision, plan.Batch, plan.PlannedBytes>>20)
+	fmt.Fprintf(stderr, "%s on %s, %s, %s, batch %d (%s), %d MiB planned\n",
+		name, plan.Device.Name, counted(plan.Threads, "thread"), plan.Precision, plan.Batch, plan.BatchLimit, plan.PlannedBytes>>20)
 	return model, nil
+}
+
+// liveBytes is what the list of images and the prompts hold, beyond the little that every plan allows for.
+func liveBytes() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapInuse) >> 22 << 22
+}
+
+// keepToPlan has the collector hold garbage within the plan too. It returns a function that undoes that.
+func keepToPlan(plan sambatch.Plan) func() {
+	usual := debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(usual, plan.HostBytes-planner.CodeBytes))
+	return func() { debug.SetMemoryLimit(usual) }
 }

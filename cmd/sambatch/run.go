@@ -16,13 +16,13 @@ import (
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/dataset"
-	"github.com/sambatch/sambatch/internal/machine"
 )
 
 var outputKinds = []string{"embeddings", "masks", "preview"}
 
 type runFlags struct {
 	images, out, model, prompts string
+	snapshot, trace             string
 	save                        []string
 	multimask, json             bool
 	options                     sambatch.Options
@@ -43,7 +43,9 @@ func runCommand() *cobra.Command {
 			if err := f.check(automatic); err != nil {
 				return err
 			}
-			return f.run(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
+			return traced(command.Context(), f.trace, func(ctx context.Context) error {
+				return f.run(ctx, command.OutOrStdout(), command.ErrOrStderr())
+			})
 		},
 	}
 	flags := command.Flags()
@@ -55,6 +57,8 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.prompts, "prompts", "", "JSON Lines `FILE` of points and boxes; without it, masks are automatic")
 	flags.BoolVar(&f.multimask, "multimask", false, "give three masks for each prompt")
 	flags.AddFlagSet(automatic)
+	addSnapshotFlag(flags, &f.snapshot)
+	flags.StringVar(&f.trace, "trace", "", "write the stages and operations to this JSON `FILE`, for Perfetto")
 	flags.BoolVar(&f.json, "json", false, "print a summary object on stdout")
 	return command
 }
@@ -91,6 +95,7 @@ type runSummary struct {
 	Failed       int     `json:"failed"`
 	Masks        int     `json:"masks"`
 	Batch        int     `json:"batch"`
+	BatchLimit   string  `json:"batch_limit"`
 	Device       string  `json:"device"`
 	Seconds      float64 `json:"seconds"`
 	PlannedBytes int64   `json:"planned_bytes"`
@@ -103,12 +108,14 @@ func (f *runFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	f.options.DiscardEmbeddings = !f.saves("embeddings")
+	f.options.ImageBytes, f.options.OtherBytes = work.largestImageBytes(f.options.MaxMemory), liveBytes()
 	model, err := openModel(ctx, f.model, f.options, stderr)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
 	plan := model.Plan()
+	defer keepToPlan(plan)()
 	if err := dataset.Folder(f.out).WriteManifest(f.manifest(model, work)); err != nil {
 		return fmt.Errorf("%w; choose another folder with --out", err)
 	}
@@ -119,8 +126,11 @@ func (f *runFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	summary := runSummary{
-		Done: w.done, Failed: w.failed, Masks: w.masks, Batch: plan.Batch, Device: plan.Device.ID,
-		Seconds: time.Since(start).Seconds(), PlannedBytes: plan.PlannedBytes, PeakBytes: machine.PeakResidentBytes(),
+		Done: w.done, Failed: w.failed, Masks: w.masks, Batch: plan.Batch, BatchLimit: plan.BatchLimit, Device: plan.Device.ID,
+		Seconds: time.Since(start).Seconds(), PlannedBytes: plan.PlannedBytes, PeakBytes: model.PeakBytes(),
+	}
+	if err := writeSnapshot(f.snapshot, f.model, f.options, plan, summary.PeakBytes); err != nil {
+		return err
 	}
 	f.report(stderr, summary)
 	if f.json {

@@ -61,3 +61,15 @@ func (w *work) inputs(yield func(sambatch.Input) bool) {
 		}
 	}
 }
+
+// largestImageBytes reads the headers of up to a thousand images, evenly spread. An image that alone would take
+// most of the cap is left out, so that it fails by itself and does not stop the run from starting.
+func (w *work) largestImageBytes(limit int64) int64 {
+	largest := int64(1)
+	for i := 0; i < len(w.entries); i += 1 + len(w.entries)/1001 {
+		if need := imageio.Need(w.entries[i].Path); limit == 0 || need <= limit/2 {
+			largest = max(largest, need)
+		}
+	}
+	return largest
+}

@@ -7,12 +7,14 @@ import (
 	"io"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/preview"
+	"github.com/sambatch/sambatch/internal/trace"
 )
 
 const (
@@ -23,9 +25,10 @@ const (
 
 // writer is the last stage: it stores results and keeps the count.
 type writer struct {
-	flags  *runFlags
-	folder dataset.Folder
-	page   preview.Page
+	flags    *runFlags
+	folder   dataset.Folder
+	page     preview.Page
+	listener trace.Listener
 
 	mutex               sync.Mutex
 	progress            *progress
@@ -38,6 +41,7 @@ func newWriter(f *runFlags, p *progress) *writer {
 
 func (w *writer) writeAll(ctx context.Context, model *sambatch.Model, work *work) error {
 	defer w.progress.finish()
+	w.listener = trace.From(ctx, trace.Stages)
 	for _, entry := range work.entries {
 		if entry.Err != nil {
 			w.record(0, entry.Err)
@@ -72,6 +76,7 @@ func (w *writer) writeAll(ctx context.Context, model *sambatch.Model, work *work
 }
 
 func (w *writer) write(result sambatch.Result, show bool) (err error) {
+	defer w.listener.Since(time.Now(), "writer", result.Name)
 	if w.flags.saves("masks") {
 		err = w.folder.WriteMasks(result.Name, result.Size, result.Masks)
 	}

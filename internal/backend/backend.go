@@ -15,7 +15,7 @@ import (
 type Backend interface {
 	// Workspace returns the scratch bytes that ops need besides their tensors.
 	Workspace(ops []graph.Op) int64
-	// Reserve allocates the arena. It is called once, and nothing is allocated on the device after it.
+	// Reserve allocates the arena. Once that succeeds, nothing more is allocated on the device.
 	Reserve(bytes int64) error
 	// SetWeight stores a weight's row-major values, in whatever order the backend's kernels want.
 	SetWeight(t *graph.Tensor, offset int64, values []float32) error
@@ -28,6 +28,9 @@ type Backend interface {
 
 // Program runs compiled operations on the first items of a batch.
 type Program func(ctx context.Context, items int) error
+
+// ErrOutOfMemory is the error of a Reserve that may be tried again with less.
+var ErrOutOfMemory = errors.New("cannot allocate")
 
 // ErrNotFinite is one image's error, and leaves the backend usable.
 var ErrNotFinite = errors.New("the model's output is not finite")

@@ -44,7 +44,14 @@ func PlaceApart(g *graph.Graph, batch int) (edges, inner Layout) {
 	return place(edges.Buffers), place(inner.Buffers)
 }
 
+// place is greedy, and a poor start spoils it for all that follows, so it tries from both ends of time.
 func place(buffers []Buffer) Layout {
+	backwards := slices.Clone(buffers)
+	slices.Reverse(backwards)
+	return slices.MinFunc([]Layout{placeInOrder(buffers), placeInOrder(backwards)}, func(a, b Layout) int { return cmp.Compare(a.Bytes, b.Bytes) })
+}
+
+func placeInOrder(buffers []Buffer) Layout {
 	layout := Layout{Buffers: buffers}
 	// Placing large buffers first leaves gaps that small ones fill.
 	slices.SortStableFunc(layout.Buffers, func(a, b Buffer) int { return cmp.Compare(b.Bytes, a.Bytes) })

@@ -2,13 +2,14 @@ package cudrv
 
 // Each comment is the constant's name in cuda.h or cublasLt.h. A test has the C compiler compare the two.
 const (
-	AttributeComputeMajor   = 75 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-	AttributeComputeMinor   = 76 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
-	FunctionMaxDynamicBytes = 8  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-	StreamNonBlocking       = 1  // CU_STREAM_NON_BLOCKING
-	CaptureThreadLocal      = 1  // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
-	EventBlockingSync       = 1  // CU_EVENT_BLOCKING_SYNC
-	EventDisableTiming      = 2  // CU_EVENT_DISABLE_TIMING
+	AttributeMultiprocessors = 16 // CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+	AttributeComputeMajor    = 75 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+	AttributeComputeMinor    = 76 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+	FunctionMaxDynamicBytes  = 8  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+	StreamNonBlocking        = 1  // CU_STREAM_NON_BLOCKING
+	CaptureThreadLocal       = 1  // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+	EventBlockingSync        = 1  // CU_EVENT_BLOCKING_SYNC
+	EventDisableTiming       = 2  // CU_EVENT_DISABLE_TIMING
 
 	statusOutOfMemory        = 2 // CUDA_ERROR_OUT_OF_MEMORY
 	launchParamEnd           = 0 // CU_LAUNCH_PARAM_END_AS_INT

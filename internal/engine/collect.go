@@ -12,7 +12,6 @@ import (
 // candidate is a mask whose score has passed, and whose logits are still on the device.
 type candidate struct {
 	*Mask
-	rival  int // among its prompt's masks
 	logits int64
 }
 
@@ -29,7 +28,7 @@ func (d *decoding) collect(ctx context.Context, program *compiledDecoder, shape 
 	first, count := shape.Masks()
 	for item, index := range batch {
 		for i := range count {
-			c := candidate{&Mask{Prompt: index, Score: scores[item*arch.MaskTokens+first+i]}, i, program.at.Offset(program.logits, item) + int64(4*i*program.logits.Cols)}
+			c := candidate{&Mask{Prompt: index, Score: scores[item*arch.MaskTokens+first+i], rival: i}, program.at.Offset(program.logits, item) + int64(4*i*program.logits.Cols)}
 			if d.filter.MinScore > 0 && c.Score <= d.filter.MinScore {
 				continue
 			}
@@ -51,9 +50,16 @@ func (d *decoding) collect(ctx context.Context, program *compiledDecoder, shape 
 }
 
 func (d *decoding) keepIfStable(c candidate) {
-	if c.Stability >= d.filter.MinStability {
-		d.answers[c.Prompt][c.rival] = c.Mask
+	if c.Stability < d.filter.MinStability {
+		return
 	}
+	if c.Bounds = c.RLE.Bounds(); d.filter.Provisional {
+		if packed := c.String(); d.MaskBytes == 0 || d.packedBytes.Add(int64(len(packed))) <= d.MaskBytes {
+			c.packed = packed
+		}
+		c.Counts = nil
+	}
+	d.answers[c.Prompt][c.rival] = c.Mask
 }
 
 func (d *decoding) cutOnDevice(ctx context.Context, cutter backend.Cutter, workspace int64, candidates []candidate) error {

@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"fmt"
+	"image"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,9 +19,13 @@ import (
 // Mask is one of a prompt's answers.
 type Mask struct {
 	mask.RLE
+	Bounds           image.Rectangle
 	Prompt           int
 	Score, Stability float32
 	Logits           []float32
+
+	rival  int    // among its prompt's masks
+	packed string // a provisional mask's counts, if there was room
 }
 
 // Filter says which masks are wanted. A threshold of zero lets everything through.
@@ -27,6 +33,8 @@ type Filter struct {
 	// A score must be over MinScore, and a stability at least MinStability.
 	MinScore, MinStability float32
 	StabilityOffset        float32
+	// Provisional says that most masks will be dropped. They then come without their counts: see Complete.
+	Provisional bool
 }
 
 type compiledDecoder struct {
@@ -72,6 +80,7 @@ type decoding struct {
 	// Projections run on the host while the device decodes the next batch.
 	projections errgroup.Group
 	spareLogits sync.Pool
+	packedBytes atomic.Int64
 	answers     [][arch.MaskTokens]*Mask
 }
 
@@ -106,6 +115,33 @@ func (e *Engine) Decode(ctx context.Context, scene *Scene, prompts []Prompt, fil
 		}
 	}
 	return masks, nil
+}
+
+// Complete gives provisional masks their counts. Those that there was no room to keep are decoded again.
+func (e *Engine) Complete(ctx context.Context, scene *Scene, prompts []Prompt, masks []Mask) error {
+	var lacking []*Mask
+	for i := range masks {
+		var whole bool
+		if masks[i].RLE, whole = mask.Parse(masks[i].packed, scene.Size.X, scene.Size.Y); !whole {
+			lacking = append(lacking, &masks[i])
+		}
+	}
+	for batch := range slices.Chunk(lacking, e.PromptBatch) {
+		again := make([]Prompt, len(batch))
+		for i, m := range batch {
+			again[i] = prompts[m.Prompt]
+		}
+		found, err := e.Decode(ctx, scene, again, Filter{})
+		if err != nil {
+			return err
+		}
+		for _, m := range found {
+			if batch[m.Prompt].rival == m.rival {
+				batch[m.Prompt].RLE = m.RLE
+			}
+		}
+	}
+	return nil
 }
 
 func (d *decoding) all(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -33,23 +34,22 @@ type Engine struct {
 	decoders  map[arch.PromptShape]*compiledDecoder
 }
 
-// Start takes over the device, and loads the weights onto it.
+// Start loads the weights onto the device. If it succeeds, closing the device is up to the engine.
 func Start(ctx context.Context, plan *Plan, device backend.Backend, source Source) (_ *Engine, err error) {
 	e := &Engine{
 		Plan: plan, device: device,
 		encoding: semaphore.NewWeighted(int64(plan.Lanes)), decoding: semaphore.NewWeighted(1),
 		decoders: map[arch.PromptShape]*compiledDecoder{},
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, device.Close())
-		}
-	}()
 	if err = device.Reserve(plan.Bytes()); err != nil {
 		return nil, err
 	}
 	if e.Fingerprint, err = e.loadWeights(ctx, source); err != nil {
 		return nil, err
+	}
+	if inMainMemory, ok := device.(interface{ Claim(from int64) }); ok {
+		debug.FreeOSMemory() // the buffers that the weights came through, which would otherwise add to the peak
+		inMainMemory.Claim(plan.weightBytes)
 	}
 	if err = e.compileLanes(); err != nil {
 		return nil, err

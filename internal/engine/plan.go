@@ -33,6 +33,8 @@ type Settings struct {
 	Lanes int
 	// Slots is how many embeddings can wait on the device for the decoder.
 	Slots int
+	// MaskBytes bounds the full-size masks that await suppression. Zero means no bound.
+	MaskBytes int64
 }
 
 // Plan divides the arena into the weights, the encoder's region, its lanes, the slots and the decoder's region.

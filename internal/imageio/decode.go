@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	_ "image/gif" // these imports register their formats
 	_ "image/jpeg"
 	_ "image/png"
@@ -25,9 +26,10 @@ const (
 
 // File is an image file in memory, with a sound header.
 type File struct {
-	Data   []byte
-	Pixels int64
-	format string
+	Data []byte
+	// NeedBytes is the memory that taking the file through to a resized picture costs.
+	NeedBytes int64
+	format    string
 }
 
 // Load reads a file and its header. The content decides the format.
@@ -65,7 +67,45 @@ func Inspect(data []byte) (file *File, err error) {
 	if max(header.Width, header.Height) > MaxPixels || pixels > MaxPixels {
 		return nil, fmt.Errorf("the image has %d x %d pixels, over the limit of %d million; shrink it or cut it into tiles", header.Width, header.Height, MaxPixels/1_000_000)
 	}
-	return &File{data, pixels, format}, nil
+	return &File{data, needBytes(header, format, data, int64(len(data))), format}, nil
+}
+
+// Need returns a file's NeedBytes from its header alone, or 0 if it cannot be read.
+func Need(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	defer contain(&err)
+	var head bytes.Buffer
+	header, format, err := image.DecodeConfig(io.TeeReader(file, &head))
+	if err != nil || int64(header.Width)*int64(header.Height) > MaxPixels {
+		return 0
+	}
+	return needBytes(header, format, head.Bytes(), info.Size())
+}
+
+// needBytes counts the file three times, since the loader reads two more meanwhile.
+func needBytes(header image.Config, format string, head []byte, fileBytes int64) int64 {
+	const resizedRowBytes = 3 * 1024
+	perPixel := int64(4)
+	switch {
+	case format == "jpeg" && bytes.Contains(head, []byte{0xff, 0xc2, 0, 17}):
+		perPixel = 15 // a progressive file's coefficients
+	case format == "jpeg":
+		perPixel = 3
+	case header.ColorModel == color.RGBA64Model || header.ColorModel == color.NRGBA64Model:
+		perPixel = 8
+	}
+	if orientation(head, format) > 1 {
+		perPixel += 4
+	}
+	return 3*fileBytes + int64(header.Height)*(perPixel*int64(header.Width)+resizedRowBytes)
 }
 
 // Decode returns the upright image.

@@ -12,8 +12,11 @@ import (
 // Processor returns the CPU's name.
 func Processor() string { return cmp.Or(procField("/proc/cpuinfo", "model name"), runtime.GOARCH) }
 
-// AvailableBytes returns the memory that can be had without swapping.
-func AvailableBytes() int64 { return procBytes("/proc/meminfo", "MemAvailable") }
+// AvailableBytes returns the memory that this process can have without swapping or being killed.
+func AvailableBytes() int64 {
+	free, room := procBytes("/proc/meminfo", "MemAvailable"), cgroupRoom(os.DirFS("/"))
+	return min(cmp.Or(free, room), cmp.Or(room, free))
+}
 
 // PeakResidentBytes returns the most memory that this process has held.
 func PeakResidentBytes() int64 {

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sambatch/sambatch/attention"
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/simd"
+	"github.com/sambatch/sambatch/internal/trace"
 )
 
 // Backend implements backend.Backend.
@@ -80,8 +82,13 @@ func (c *Backend) Compile(ops []graph.Op, at backend.Places) (backend.Program, e
 	workspace := c.Workspace(ops)
 	return func(ctx context.Context, items int) error {
 		batch := &host.Batch{Arena: &c.Arena, Places: at, Items: items}
-		for _, kernel := range kernels {
+		listener := trace.From(ctx, trace.Operations)
+		for i, kernel := range kernels {
+			c.cores.Lock()
+			start := time.Now()
 			c.run(ctx, kernel, batch, c.Floats(at.Workspace, workspace))
+			listener.Since(start, "cpu", ops[i].Writes().Name)
+			c.cores.Unlock()
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -92,8 +99,6 @@ func (c *Backend) Compile(ops []graph.Op, at backend.Places) (backend.Program, e
 
 // run lets the threads claim tasks as they go, which evens out slow cores and ragged windows.
 func (c *Backend) run(ctx context.Context, kernel host.Kernel, batch *host.Batch, workspace []float32) {
-	c.cores.Lock()
-	defer c.cores.Unlock()
 	tasks, share := kernel.Tasks(batch.Items), len(workspace)/c.threads
 	var claimed atomic.Int64
 	work := func(thread int) {

@@ -108,10 +108,11 @@ func (b *Backend) Workspace(ops []graph.Op) int64 {
 // Reserve implements backend.Backend.
 func (b *Backend) Reserve(bytes int64) error {
 	return b.do(func() error {
-		if err := b.driver.MemAlloc(&b.arena, uint64(bytes)); err != nil {
-			return fmt.Errorf("cannot allocate %d MiB: %w", bytes>>20, err)
+		err := b.driver.MemAlloc(&b.arena, uint64(bytes))
+		if errors.Is(err, cudrv.ErrOutOfMemory) {
+			return fmt.Errorf("%w %d MiB: %w", backend.ErrOutOfMemory, bytes>>20, err)
 		}
-		return nil
+		return err
 	})
 }
 

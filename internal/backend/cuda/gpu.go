@@ -18,7 +18,8 @@ type GPU struct {
 	Ordinal int
 	Name    string
 	// Capability is the compute capability, such as 86.
-	Capability int
+	Capability      int
+	Multiprocessors int
 	// DriverVersion is the newest CUDA that the driver supports, such as 12040.
 	DriverVersion int
 
@@ -65,15 +66,16 @@ func (g *GPU) describe() error {
 	if err := g.driver.DeviceGet(&g.device, int32(g.Ordinal)); err != nil {
 		return err
 	}
-	var major, minor int32
+	var major, minor, multiprocessors int32
 	name := make([]byte, 256)
 	err := errors.Join(
 		g.driver.DeviceGetName(&name[0], int32(len(name)), g.device),
+		g.driver.DeviceGetAttribute(&multiprocessors, cudrv.AttributeMultiprocessors, g.device),
 		g.driver.DeviceGetAttribute(&major, cudrv.AttributeComputeMajor, g.device),
 		g.driver.DeviceGetAttribute(&minor, cudrv.AttributeComputeMinor, g.device),
 	)
 	name, _, _ = bytes.Cut(name, []byte{0})
-	g.Name, g.Capability = string(name), int(10*major+minor)
+	g.Name, g.Capability, g.Multiprocessors = string(name), int(10*major+minor), int(multiprocessors)
 	return err
 }
 

@@ -11,7 +11,7 @@ import (
 
 const (
 	// libraryFLOPs, for one item, takes in the ViT's layers and leaves out the decoder's, which memory limits.
-	libraryFLOPs = 1e9
+	libraryFLOPs = 1.5e9
 	// libraryWorkspace is what cuBLASLt's best kernels on Hopper want. A 16-bit copy of the bias follows it.
 	libraryWorkspace = 32 << 20
 	candidates       = 4

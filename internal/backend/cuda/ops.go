@@ -2,16 +2,12 @@ package cuda
 
 import (
 	"fmt"
-	"math"
 	"math/bits"
 
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/cudrv"
 	"github.com/sambatch/sambatch/internal/graph"
 )
-
-// MaxItems is the most blocks along a grid's second and third axes, which count the items.
-const MaxItems = 1<<16 - 1
 
 // tensor is the kernels' Tensor.
 type tensor struct {
@@ -50,13 +46,13 @@ func (b batch) tensor(t *graph.Tensor) (view tensor) {
 	return view
 }
 
-// launch picks op's kernel. Kernels index one item with 32 bits, and the batch with 64.
+// launch picks op's kernel.
 func (b batch) launch(op graph.Op) (launch, error) {
 	t, out := b.tensor, op.Writes()
 	if out.Shared {
 		b.items = 1
 	}
-	if out.Values() > math.MaxInt32 || out.Rows*b.items > math.MaxInt32/2 || b.items > MaxItems {
+	if b.items > MaxBatch([]graph.Op{op}) {
 		return launch{}, fmt.Errorf("%s is too large for the GPU's kernels; use a smaller batch, and fused attention", out.Name)
 	}
 	switch op := op.(type) {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/cudrv"
 	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/trace"
 )
 
 const (
@@ -59,6 +61,9 @@ func (p *program) run(ctx context.Context, items int) error {
 		return err
 	}
 	return p.do(func() error {
+		if listener := trace.From(ctx, trace.Operations); listener != nil {
+			return errors.Join(p.traceAll(items, listener), p.driver.StreamSynchronize(p.stream))
+		}
 		err := p.submit(items)
 		if err == nil && graph.FLOPs(p.ops)*int64(items) > sleepFLOPs {
 			err = errors.Join(p.driver.EventRecord(p.woken, p.stream), p.driver.EventSynchronize(p.woken))
@@ -113,37 +118,59 @@ func (p *program) record(items int) (exec cudrv.Handle, err error) {
 }
 
 func (p *program) launchAll(items int) error {
-	b := batch{p.arena, p.at, items, p.Capability}
 	for _, op := range p.ops {
-		own, err := b.launch(op)
-		if err != nil {
+		if err := p.launch(op, items); err != nil {
 			return err
-		}
-		if linear, ok := op.(*graph.Linear); ok && p.library != nil && suitsLibrary(linear, p.library.leastFLOPs) {
-			err = p.fastest(linear, b, own)
-		} else {
-			err = p.start(own, p.stream)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", op.Writes().Name, err)
 		}
 	}
 	return nil
 }
 
-// time returns the least of a few runs, after one that warms up. An operation never writes what it reads, so it can repeat.
-func (p *program) time(run func() error) (milliseconds float32, err error) {
-	const runs = 3
-	if err := run(); err != nil {
-		return 0, err
+func (p *program) launch(op graph.Op, items int) error {
+	b := batch{p.arena, p.at, items, p.Capability}
+	own, err := b.launch(op)
+	if err != nil {
+		return err
 	}
+	if linear, ok := op.(*graph.Linear); ok && p.library != nil && suitsLibrary(linear, p.library.leastFLOPs) {
+		err = p.fastest(linear, b, own)
+	} else {
+		err = p.start(own, p.stream)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", op.Writes().Name, err)
+	}
+	return nil
+}
+
+// traceAll waits for each operation in turn. The spans' lengths are the GPU's own.
+func (p *program) traceAll(items int, listener trace.Listener) error {
+	for _, op := range p.ops {
+		start := time.Now()
+		milliseconds, err := p.timeOnce(func() error { return p.launch(op, items) })
+		if err != nil {
+			return err
+		}
+		listener(trace.Span{Track: p.ID(), Name: op.Writes().Name, Start: start, Length: time.Duration(milliseconds * 1e6)})
+	}
+	return nil
+}
+
+func (p *program) timeOnce(run func() error) (milliseconds float32, err error) {
+	err = errors.Join(p.driver.EventRecord(p.started, p.stream), run(), p.driver.EventRecord(p.stopped, p.stream),
+		p.driver.EventSynchronize(p.stopped), p.driver.EventElapsedTime(&milliseconds, p.started, p.stopped))
+	return milliseconds, err
+}
+
+// time returns the least of a few runs, after one that warms up. An operation never writes what it reads, so it can repeat.
+func (p *program) time(run func() error) (least float32, err error) {
+	const runs = 3
+	err = run()
 	for i := 0; i < runs && err == nil; i++ {
 		var taken float32
-		err = errors.Join(p.driver.EventRecord(p.started, p.stream), run(), p.driver.EventRecord(p.stopped, p.stream),
-			p.driver.EventSynchronize(p.stopped), p.driver.EventElapsedTime(&taken, p.started, p.stopped))
-		if i == 0 || taken < milliseconds {
-			milliseconds = taken
+		if taken, err = p.timeOnce(run); i == 0 || taken < least {
+			least = taken
 		}
 	}
-	return milliseconds, err
+	return least, err
 }

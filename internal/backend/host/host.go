@@ -3,6 +3,7 @@ package host
 
 import (
 	"fmt"
+	"os"
 	"unsafe"
 
 	"github.com/sambatch/sambatch/internal/backend"
@@ -16,9 +17,16 @@ type Arena struct{ bytes []byte }
 // Reserve implements backend.Backend.
 func (a *Arena) Reserve(bytes int64) (err error) {
 	if a.bytes, err = allocate(int(bytes)); err != nil {
-		return fmt.Errorf("cannot allocate %d MiB: %w", bytes>>20, err)
+		return fmt.Errorf("%w %d MiB: %w", backend.ErrOutOfMemory, bytes>>20, err)
 	}
 	return nil
+}
+
+// Claim makes the system hand over every page from an offset on, so that any shortage shows now and not mid-run.
+func (a *Arena) Claim(from int64) {
+	for i := int(from); i < len(a.bytes); i += os.Getpagesize() {
+		a.bytes[i] = 0
+	}
 }
 
 // Write implements backend.Backend.

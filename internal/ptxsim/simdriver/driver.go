@@ -36,7 +36,7 @@ func (m *Machine) addDevices(d *cudrv.Driver) {
 	}
 	d.DeviceGetAttribute = func(value *int32, attribute, device int32) error {
 		capability := int32(m.devices[device].Capability)
-		known, found := map[int32]int32{cudrv.AttributeComputeMajor: capability / 10, cudrv.AttributeComputeMinor: capability % 10}[attribute]
+		known, found := map[int32]int32{cudrv.AttributeMultiprocessors: 4, cudrv.AttributeComputeMajor: capability / 10, cudrv.AttributeComputeMinor: capability % 10}[attribute]
 		require(found, "unknown attribute %d", attribute)
 		return store(value, known)
 	}
@@ -62,7 +62,7 @@ func (m *Machine) addDevices(d *cudrv.Driver) {
 	}
 }
 
-// Resize changes a GPU's memory, as another process that takes some would. Only Before may call it.
+// Resize changes a GPU's memory, as another process that takes some would.
 func (m *Machine) Resize(gpu int, bytes uint64) { m.devices[gpu].Bytes = bytes }
 
 func (d *device) free() uint64 { return d.Bytes - min(d.memory.Allocated(), d.Bytes) }
@@ -105,7 +105,9 @@ func (m *Machine) addMemory(d *cudrv.Driver) {
 	}
 	d.MemcpyDtoHAsync = func(to *byte, from cudrv.Address, bytes uint64, stream cudrv.Handle) error {
 		data := m.pinnedSpan(to, bytes)
-		m.totals.Downloaded += bytes
+		if m.totals.Downloaded += bytes; m.Hollow {
+			clear(data)
+		}
 		return m.enqueue(stream, func(gpu *device) error { return gpu.memory.Read(data, uint64(from)) })
 	}
 	d.MemcpyDtoDAsync = func(to, from cudrv.Address, bytes uint64, stream cudrv.Handle) error {

@@ -31,6 +31,8 @@ type Machine struct {
 	LtMilliseconds float64
 	// Blocks, if set, picks the only blocks of a grid that run.
 	Blocks func(count int) []int
+	// Hollow drops kernels and copies, so that thousands of images can pass through the host's code. Results are zeros.
+	Hollow bool
 	// EditPTX, if set, changes each module as it loads.
 	EditPTX func(string) string
 	// Before, if set, sees the C name of each call. Its error becomes the call's.

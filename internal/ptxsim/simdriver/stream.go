@@ -37,6 +37,9 @@ func (m *Machine) liveStream(handle cudrv.Handle) *stream {
 }
 
 func (m *Machine) enqueue(handle cudrv.Handle, step work) error {
+	if m.Hollow {
+		step = func(*device) error { return nil }
+	}
 	if s := m.stream(handle); s.capturing != nil {
 		s.capturing.steps = append(s.capturing.steps, step)
 	} else {
@@ -61,7 +64,7 @@ func (m *Machine) addStreams(d *cudrv.Driver) {
 	}
 	d.StreamSynchronize = func(handle cudrv.Handle) error {
 		s := m.liveStream(handle)
-		return m.runUntil(s, s.done + len(s.waiting))
+		return m.runUntil(s, s.done+len(s.waiting))
 	}
 
 	d.EventCreate = func(handle *cudrv.Handle, flags uint32) error {

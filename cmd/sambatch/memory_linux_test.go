@@ -1,0 +1,74 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"image"
+	"image/jpeg"
+	"strings"
+	"testing"
+
+	"github.com/disintegration/imaging"
+
+	"github.com/sambatch/sambatch/internal/parity"
+)
+
+func photoOf(t *testing.T, width, height int) []byte {
+	var file bytes.Buffer
+	if err := jpeg.Encode(&file, imaging.Resize(parity.Image(t, "examples/tiny/scenes/scene0000.png"), width, height, imaging.NearestNeighbor), nil); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func measuredRun(t *testing.T, model, images string, args ...string) (summary runSummary) {
+	var stderr strings.Builder
+	command := process(t, append([]string{"run", "--device", "cpu", "--json", "--model", model, "--images", images, "--out", t.TempDir()}, args...)...)
+	command.Stderr = &stderr
+	if stdout, _ := command.Output(); json.Unmarshal(stdout, &summary) != nil {
+		t.Fatal(stderr.String())
+	}
+	t.Logf("%v: planned %d MiB, peak %d MiB", args, summary.PlannedBytes>>20, summary.PeakBytes>>20)
+	if summary.PeakBytes > summary.PlannedBytes {
+		t.Error("the peak is over the plan")
+	}
+	return summary
+}
+
+func TestViTBsPlanIsWithinATenthOfItsPeak(t *testing.T) {
+	onlyInCI(t)
+	images := folderOf(t, map[string][]byte{"a.jpg": photoOf(t, 1800, 1200)})
+	for _, args := range [][]string{{"--batch=1"}, {"--batch=4", "--attention=unfused"}} {
+		if s := measuredRun(t, "seeded:vit_b", images, append(args, "--points-per-side=3")...); s.PlannedBytes > s.PeakBytes*11/10 {
+			t.Error("the plan is too high")
+		}
+	}
+}
+
+func TestMemoryStaysFlatOverTwoThousandImages(t *testing.T) {
+	onlyInCI(t)
+	var photos [][]byte
+	for _, size := range []image.Point{{640, 480}, {33, 900}, {300, 300}, {800, 450}, {120, 90}, {500, 700}, {256, 171}} {
+		photos = append(photos, photoOf(t, size.X, size.Y))
+	}
+	peak := func(count int) int64 {
+		files := map[string][]byte{}
+		for i := range count {
+			files[fmt.Sprintf("%d/%d.jpg", i%10, i)] = photos[i%len(photos)]
+		}
+		return measuredRun(t, parity.TinyModel(), folderOf(t, files), automatic("1", "--save=masks,preview")...).PeakBytes
+	}
+	if few, many := peak(200), peak(2000); many > few*11/10 {
+		t.Error("memory creeps up")
+	}
+}
+
+func TestLargeImagesUnderACap(t *testing.T) {
+	onlyInCI(t)
+	medium := photoOf(t, 6000, 4000)
+	images := folderOf(t, map[string][]byte{"48.jpg": photoOf(t, 8000, 6000), "a.jpg": medium, "b.jpg": medium, "c.jpg": medium})
+	if s := measuredRun(t, parity.TinyModel(), images, automatic("8", "--max-memory=2GiB")...); s.Done != 4 || s.Masks < 8 || s.PlannedBytes > 2<<30 {
+		t.Errorf("%+v", s)
+	}
+}

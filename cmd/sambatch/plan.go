@@ -1,0 +1,197 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/backend/cuda"
+	"github.com/sambatch/sambatch/internal/planner"
+	"github.com/sambatch/sambatch/internal/snapshot"
+)
+
+type planFlags struct {
+	model, gpu, snapshot string
+	options              sambatch.Options
+	json                 bool
+}
+
+func planCommand() *cobra.Command {
+	var f planFlags
+	command := &cobra.Command{
+		Use:   "plan",
+		Short: "Say what a run would cost, with no GPU, weights or network",
+		Example: `  sambatch plan
+  sambatch plan --model vit_h --gpu t4
+  sambatch plan --gpu h100 --batch 8 --attention unfused --memory-snapshot unfused.html`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return f.run(command.OutOrStdout()) },
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.gpu, "gpu", "", "plan for a GPU by `NAME`, and not for this machine: "+gpuNames())
+	addModelFlags(flags, &f.model, &f.options)
+	addSnapshotFlag(flags, &f.snapshot)
+	flags.BoolVar(&f.json, "json", false, "print the plan as an object")
+	return command
+}
+
+func gpuNames() string { return strings.Join(slices.Sorted(maps.Keys(cuda.Catalog)), ", ") }
+
+func (f *planFlags) device() (sambatch.Device, error) {
+	if f.gpu != "" {
+		gpu, known := cuda.Catalog[strings.ToLower(f.gpu)]
+		if !known || f.options.Device == "cpu" {
+			return sambatch.Device{}, usageError("--gpu %q: use one of %s, and no --device", f.gpu, gpuNames())
+		}
+		return sambatch.Device{
+			ID: "cuda", Name: gpu.Name, FreeBytes: gpu.MiB<<20 - planner.ContextReserve,
+			Multiprocessors: gpu.Multiprocessors, Capability: gpu.Capability, Threads: runtime.GOMAXPROCS(0),
+		}, nil
+	}
+	devices, err := sambatch.Devices()
+	switch wanted := f.options.Device; {
+	case wanted == "auto":
+		return devices[min(1, len(devices)-1)], nil
+	case !strings.HasPrefix(wanted, "cuda"):
+		return devices[0], nil
+	}
+	i := slices.IndexFunc(devices, func(d sambatch.Device) bool { return strings.HasPrefix(d.ID+":", f.options.Device+":") })
+	if i < 0 {
+		return sambatch.Device{}, errors.Join(fmt.Errorf("there is no usable %s here; name a GPU with --gpu", f.options.Device), err)
+	}
+	return devices[i], nil
+}
+
+func (f *planFlags) run(stdout io.Writer) error {
+	device, err := f.device()
+	if err != nil {
+		return err
+	}
+	plan, noRoom := sambatch.Estimate(f.model, device, &f.options)
+	if noRoom != nil && !errors.Is(noRoom, sambatch.ErrNoRoom) {
+		return noRoom
+	}
+	if err := writeSnapshot(f.snapshot, f.model, f.options, plan, 0); err != nil {
+		return err
+	}
+	report := reportOf(plan, noRoom)
+	if f.json {
+		return json.NewEncoder(stdout).Encode(report)
+	}
+	return report.print(stdout)
+}
+
+// writeSnapshot does nothing without a path. It plans the other form of attention too, to set beside this one.
+func writeSnapshot(path, model string, options sambatch.Options, plan sambatch.Plan, measured int64) error {
+	if path == "" {
+		return nil
+	}
+	options.Batch, options.PromptBatch, options.Precision = plan.Batch, plan.PromptBatch, plan.Precision
+	options.Attention = map[string]string{"fused": "unfused", "unfused": "fused"}[plan.Attention]
+	other, _ := sambatch.Estimate(model, plan.Device, &options) // it need not fit, and a hub model has no estimate
+	return writeFile(path, func(w io.Writer) error { return snapshot.Write(w, plan, other, measured) })
+}
+
+type planReport struct {
+	Architecture    string          `json:"architecture"`
+	Device          string          `json:"device"`
+	Precision       string          `json:"precision"`
+	Attention       string          `json:"attention"`
+	Batch           int             `json:"batch"`
+	BatchLimit      string          `json:"batch_limit"`
+	PromptBatch     int             `json:"prompt_batch"`
+	Fits            bool            `json:"fits"`
+	WhyNot          string          `json:"why_not,omitempty"`
+	PlannedBytes    int64           `json:"planned_bytes"`
+	WeightBytes     int64           `json:"weight_bytes"`
+	ActivationBytes int64           `json:"activation_bytes"`
+	WorkspaceBytes  int64           `json:"workspace_bytes"`
+	HostBytes       int64           `json:"host_bytes"`
+	ReserveBytes    int64           `json:"reserve_bytes"`
+	FLOPsPerImage   int64           `json:"flops_per_image"`
+	Operations      []operationCost `json:"operations"`
+}
+
+type operationCost struct {
+	Stage       string `json:"stage"`
+	Name        string `json:"name"`
+	FLOPs       int64  `json:"flops"`
+	WeightBytes int64  `json:"weight_bytes"`
+	OutputBytes int64  `json:"output_bytes"`
+}
+
+func reportOf(p sambatch.Plan, noRoom error) planReport {
+	r := planReport{
+		Architecture: p.Architecture, Device: p.Device.Name, Precision: p.Precision, Attention: p.Attention,
+		Batch: p.Batch, BatchLimit: p.BatchLimit, PromptBatch: p.PromptBatch, Fits: noRoom == nil,
+		PlannedBytes: p.PlannedBytes, WeightBytes: p.WeightBytes, ActivationBytes: p.ActivationBytes, WorkspaceBytes: p.WorkspaceBytes,
+		HostBytes: p.HostBytes, ReserveBytes: p.ReserveBytes, FLOPsPerImage: p.FLOPsPerImage,
+	}
+	if noRoom != nil {
+		r.WhyNot = noRoom.Error()
+	}
+	for _, op := range p.Operations() {
+		r.Operations = append(r.Operations, operationCost{op.Stage, op.Name, op.FLOPs, op.WeightBytes, op.Bytes})
+	}
+	return r
+}
+
+var blockNumber = regexp.MustCompile(`blocks\.\d+`)
+
+// byKind adds up the encoder's blocks, and the whole decoder. The output is the largest.
+func byKind(operations []operationCost) (kinds []operationCost) {
+	for _, op := range operations {
+		name := blockNumber.ReplaceAllString(strings.TrimPrefix(op.Name, "image_encoder."), "blocks.*")
+		if op.Stage == "decoder" {
+			name = "the decoder, for a first click"
+		}
+		i := slices.IndexFunc(kinds, func(kind operationCost) bool { return kind.Name == name })
+		if i < 0 {
+			i, kinds = len(kinds), append(kinds, operationCost{Name: name})
+		}
+		kinds[i].FLOPs += op.FLOPs
+		kinds[i].WeightBytes += op.WeightBytes
+		kinds[i].OutputBytes = max(kinds[i].OutputBytes, op.OutputBytes)
+	}
+	return kinds
+}
+
+func (r planReport) print(stdout io.Writer) error {
+	mib := func(bytes int64) float64 { return float64(bytes) / (1 << 20) }
+	fmt.Fprintf(stdout, "%s on %s: %s, %s attention, batch %d (%s), %s at a time\n\n",
+		r.Architecture, r.Device, r.Precision, r.Attention, r.Batch, r.BatchLimit, counted(r.PromptBatch, "prompt"))
+	line := func(name string, bytes int64, note string) {
+		fmt.Fprintf(stdout, "%-12s%8.0f MiB%s\n", name, mib(bytes), note)
+	}
+	line("weights", r.WeightBytes, "")
+	line("activations", r.ActivationBytes, "")
+	line("workspace", r.WorkspaceBytes, "")
+	if r.ReserveBytes == 0 {
+		line("host", r.HostBytes, "  the program, its queues, and images up to a 12 MP JPEG")
+		line("peak", r.PlannedBytes, "  planned, for the whole process")
+	} else {
+		line("peak", r.PlannedBytes, "  planned, on the GPU")
+		line("reserve", r.ReserveBytes, "  the driver's, estimated and counted apart")
+		line("host", r.HostBytes, "  main memory")
+	}
+	fmt.Fprintf(stdout, "%-12s%8.1f GFLOP an image\n\n", "encoder", float64(r.FLOPsPerImage)/1e9)
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "operation\t   GFLOP\tweights MiB\toutput MiB")
+	for _, kind := range byKind(r.Operations) {
+		fmt.Fprintf(table, "%s\t%8.1f\t%11.1f\t%10.1f\n", kind.Name, float64(kind.FLOPs)/1e9, mib(kind.WeightBytes), mib(kind.OutputBytes))
+	}
+	fmt.Fprintf(table, "\n%s\n", cmp.Or(r.WhyNot, "It fits."))
+	return table.Flush()
+}

@@ -1,0 +1,82 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/sambatch/sambatch/internal/arch"
+)
+
+const (
+	// DefaultImageBytes is enough for a JPEG of 12 megapixels.
+	DefaultImageBytes = 28 << 20
+	// CodeBytes is the part of the process that Go's collector does not count: the program and its libraries.
+	CodeBytes = 12 << 20
+	// slackBytes covers the runtime, the preview's pictures, and garbage between collections.
+	slackBytes     = 22 << 20
+	leastMaskBytes = 4 << 20
+	// One thread prepares an image in about the time that this much of the encoder's work takes on one.
+	prepareFLOPs = 5e10
+)
+
+// Host is the pipeline's share of main memory.
+type Host struct {
+	// Workers is the number of images that are loaded, and also that are preprocessed, at once.
+	Workers int
+	// InFlight is the most images that are anywhere in the pipeline.
+	InFlight int
+	// DecodeBytes bounds the images that are at full size together, and ItemBytes is one image after the encoder.
+	DecodeBytes, ItemBytes int64
+	HostBytes              int64
+
+	maskBytes int64
+}
+
+// planHost gives a GPU every thread that main memory has room for, since the loader is then the limit.
+func (p *Plan) planHost() {
+	r := p.Request
+	p.Workers = r.Threads
+	if !r.onGPU() {
+		p.Workers = max(1, min(r.Threads, int(float64(r.Threads)*prepareFLOPs/float64(p.EncoderFLOPs()))))
+	}
+	for p.countHost(); p.Workers > 1 && !p.hostFits(); p.countHost() {
+		p.Workers /= 2
+	}
+}
+
+func (p *Plan) hostFits() bool {
+	if r := p.Request; r.onGPU() {
+		return r.HostFreeBytes == 0 || p.HostBytes <= r.HostFreeBytes
+	}
+	return p.fits()
+}
+
+func (p *Plan) countHost() {
+	r, c := p.Request, p.Config
+	image := cmp.Or(r.ImageBytes, DefaultImageBytes)
+	p.InFlight = p.Batch + p.Workers + 1
+	if r.onGPU() {
+		p.InFlight = (p.Lanes+2)*p.Batch + 2*p.Workers
+	}
+	p.DecodeBytes, p.maskBytes = int64(p.Workers)*image, max(leastMaskBytes, image/8)
+	p.ItemBytes = int64(3*c.InputSize()*c.InputSize() + 4*arch.EmbeddingWidth*c.Grid*c.Grid)
+	logits := int64(2*r.Threads) * int64(4*c.MaskSide()*c.MaskSide())
+	// Masks are held twice: those that await suppression, and those on their way out.
+	live := p.DecodeBytes + int64(p.InFlight)*p.ItemBytes + 2*p.maskBytes + logits + r.OtherBytes
+	if r.onGPU() {
+		live *= 2 // at hundreds of images a second, the collector needs room to keep up
+	}
+	p.HostBytes = CodeBytes + slackBytes + live
+}
+
+// Admit refuses an image that needs more than was planned for, if that would also break the limit.
+func (p *Plan) Admit(imageBytes int64) error {
+	spare := p.Request.Room() - p.DeviceBytes()
+	if p.Request.onGPU() {
+		spare = p.Request.HostFreeBytes - p.HostBytes
+	}
+	if spare >= 0 && imageBytes > p.DecodeBytes+spare {
+		return fmt.Errorf("%w: decoding it takes %d MiB, and there is room for %d; allow more memory, or shrink it", ErrNoRoom, imageBytes>>20, (p.DecodeBytes+spare)>>20)
+	}
+	return nil
+}
