@@ -24,7 +24,7 @@ func Define(s graph.Scope, x *graph.Tensor, w graph.Windows, form graph.Attentio
 		return s.In("fused").RelPosAttention(r)
 	}
 	scores := s.In("scores").RelPosScores(r, s.In("rel_pos_bias").RelPosBias(r))
-	return s.In("mix").RelPosMix(r, s.In("softmax").Softmax(scores))
+	return s.In("mix").RelPosMix(r, s.In("softmax").Softmax(scores, scores.Cols))
 }
 
 // OnCPU returns the kernel for op, if op is one of attention's.

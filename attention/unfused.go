@@ -2,7 +2,6 @@ package attention
 
 import (
 	"math"
-	"slices"
 
 	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/graph"
@@ -56,25 +55,6 @@ func unfusedScores(op *graph.RelPosScores) host.Kernel {
 				Rows: count, Cols: cols, Depth: size,
 				A: queries, B: simd.Pack(packed, keys, cols, size), Base: bias.From(0, start), C: out.From(0, start),
 			})
-		}
-	})
-}
-
-func softmax(op *graph.Softmax) host.Kernel {
-	cols, padded := op.In.Cols, simd.Panels(op.In.Cols)*lanes
-	return host.PerItem(host.Blocks(op.In.Rows, taskQueries), padded, func(b *host.Batch, item, task int, scratch []float32) {
-		in, out, row := b.Matrix(op.In, item), b.Matrix(op.Out, item), scratch[:padded]
-		for i := task * taskQueries; i < min(op.In.Rows, (task+1)*taskQueries); i++ {
-			copy(row, in.Row(i, cols))
-			copy(row[cols:], lowest[:])
-			simd.PanelScale(row, simd.Splat(math.Log2E))
-			peaks := simd.PanelMax(row, lowest)
-			var total float32
-			for _, sum := range simd.PanelExp2(row, simd.Splat(slices.Max(peaks[:])), simd.Lanes{}) {
-				total += sum
-			}
-			simd.PanelScale(row, simd.Splat(1/total))
-			copy(out.Row(i, cols), row)
 		}
 	})
 }

@@ -21,28 +21,41 @@ const (
 	pixelEpsilon       = 1e-6
 )
 
+// Ports is how a caller meets the decoder.
+type Ports struct {
+	// Embedding has one row for each channel. Points holds a row (x, y, arch.Token) for each token, with
+	// the input square as -1 to 1. Mask, if the shape has one, and each row of Logits are maps of side MaskSide.
+	Embedding, Points, Mask, Logits *graph.Tensor
+	// Scores holds a predicted IoU for every mask token, wanted or not.
+	Scores *graph.Tensor
+	// The Body's first Scored operations give the scores, and the rest read only Carried. The caller may
+	// stop between the two, and drop the prompts whose masks it will not keep.
+	Scored  int
+	Carried []*graph.Tensor
+}
+
 // Define writes the decoder for one shape of prompt into g.
-//
-// The embedding has one row for each channel. Points holds a row (x, y, arch.Token) for each token,
-// with the input square as -1 to 1. The mask, if the shape has one, and each row of logits are
-// maps of side c.MaskSide. Scores holds a predicted IoU for every mask token, wanted or not.
-func Define(g *graph.Graph, c arch.Config, shape arch.PromptShape) (embedding, points, mask, logits, scores *graph.Tensor) {
+func Define(g *graph.Graph, c arch.Config, shape arch.PromptShape) (p Ports) {
 	prompt, s := g.Root().In("prompt_encoder"), g.Root().In("mask_decoder")
-	embedding = s.In("embedding").SharedInput(width, c.Grid*c.Grid)
-	image := s.In("image").Transpose(embedding)
+	p.Embedding = s.In("embedding").SharedInput(width, c.Grid*c.Grid)
+	image := s.In("image").Transpose(p.Embedding)
 
 	frequencies := prompt.In("pe_layer").Weight("positional_encoding_gaussian_matrix", width/2, 2, width/2)
-	points = prompt.In("points").Input(graph.Float32, shape.Tokens, 3)
-	tokens := prompt.In("tokens").Tokens(points, frequencies, tokenTable(prompt, s), int(arch.FirstPlacedToken))
+	p.Points = prompt.In("points").Input(graph.Float32, shape.Tokens, 3)
+	tokens := prompt.In("tokens").Tokens(p.Points, frequencies, tokenTable(prompt, s), int(arch.FirstPlacedToken))
 	if shape.Mask {
-		mask = prompt.In("mask").Input(graph.Float32, c.MaskSide()*c.MaskSide(), 1)
-		image = addMask(prompt.In("mask_downscaling"), image, mask, c.MaskSide())
+		p.Mask = prompt.In("mask").Input(graph.Float32, c.MaskSide()*c.MaskSide(), 1)
+		image = addMask(prompt.In("mask_downscaling"), image, p.Mask, c.MaskSide())
 	} else {
 		image = prompt.In("no_mask").Add(image, prompt.Weight("no_mask_embed.weight", width, 1, width))
 	}
 
 	t := twoWay{tokenPositions: tokens, imagePositions: gridPositions(prompt, frequencies, c.Grid), hidden: c.DecoderMLP}
 	tokens, image = t.define(s.In("transformer"), tokens, image)
+
+	head := s.In("iou_prediction_head")
+	p.Scores = s.Output(head.In("layers.2").DenseTo(arch.MaskTokens, hiddenLayers(head, tokens, int(arch.ScoreToken)), graph.Identity))
+	p.Scored, p.Carried = len(g.Body), []*graph.Tensor{tokens, image}
 
 	first, count := shape.Masks()
 	var filters []*graph.Tensor
@@ -51,11 +64,8 @@ func Define(g *graph.Graph, c arch.Config, shape arch.PromptShape) (embedding, p
 		hidden := hiddenLayers(network, tokens, int(arch.FirstMaskToken)+i)
 		filters = append(filters, network.In("layers.2").DenseTo(width/8, hidden, graph.Identity))
 	}
-	logits = s.In("logits").MaskLogits(upscale(s.In("output_upscaling"), image), filters, c.Grid)
-
-	head := s.In("iou_prediction_head")
-	scores = head.In("layers.2").DenseTo(arch.MaskTokens, hiddenLayers(head, tokens, int(arch.ScoreToken)), graph.Identity)
-	return embedding, points, mask, s.Output(logits), s.Output(scores)
+	p.Logits = s.Output(s.In("logits").MaskLogits(upscale(s.In("output_upscaling"), image), filters, c.Grid))
+	return p
 }
 
 // tokenTable has one row for each arch.Token.
@@ -132,10 +142,17 @@ func (t twoWay) tokensToTokens(s graph.Scope, tokens *graph.Tensor, first bool) 
 }
 
 func (t twoWay) tokensToImage(s graph.Scope, tokens, image *graph.Tensor) *graph.Tensor {
+	// An image that all prompts share is projected only once, in Setup.
+	if !image.Shared && tokens.Rows <= maxFoldedTokens {
+		return t.foldedTokensToImage(s, tokens, image)
+	}
 	return attend(s, t.projectTokens(s.In("q_proj"), tokens), t.projectImage(s.In("k_proj"), image), image, tokens)
 }
 
 func (t twoWay) imageToTokens(s graph.Scope, image, tokens *graph.Tensor) *graph.Tensor {
+	if tokens.Rows <= maxFoldedTokens {
+		return t.foldedImageToTokens(s, image, tokens)
+	}
 	return attend(s, t.projectImage(s.In("q_proj"), image), t.projectTokens(s.In("k_proj"), tokens), tokens, image)
 }
 

@@ -10,19 +10,18 @@ import (
 
 const epsilon = 1e-6
 
-var (
-	pixelMean      = [3]float32{123.675, 116.28, 103.53}
-	pixelDeviation = [3]float32{58.395, 57.12, 57.375}
-)
+// Levels returns what SAM subtracts from each channel, and then what it divides each by.
+func Levels() [6]float32 { return [6]float32{123.675, 116.28, 103.53, 58.395, 57.12, 57.375} }
 
-// Define writes the encoder into g. Its inputs are the pixels and the size of a resized picture, as
-// graph.Patches describes them. The embedding has one row for each channel.
-func Define(g *graph.Graph, c arch.Config, form graph.AttentionForm) (pixels, size, embedding *graph.Tensor) {
+// Define writes the encoder into g. Its inputs describe a resized picture, as graph.Patches
+// says. The embedding has one row for each channel.
+func Define(g *graph.Graph, c arch.Config, form graph.AttentionForm) (pixels, size, levels, embedding *graph.Tensor) {
 	s := g.Root().In("image_encoder")
 	pixels = s.In("pixels").Input(graph.Uint8, c.InputSize(), 3*c.InputSize())
 	size = s.In("size").Input(graph.Int32, 1, 2)
+	levels = s.In("levels").Input(graph.Float32, 1, 6)
 
-	patches := s.In("patches").Patches(pixels, size, c.Patch, pixelMean, pixelDeviation)
+	patches := s.In("patches").Patches(pixels, size, levels, c.Patch)
 	positions := s.Weight("pos_embed", c.Width, 1, c.Grid, c.Grid, c.Width)
 	projection := s.In("patch_embed.proj")
 	x := projection.LinearPlus(patches, projection.Conv(3, c.Width, c.Patch), positions)
@@ -30,7 +29,7 @@ func Define(g *graph.Graph, c arch.Config, form graph.AttentionForm) (pixels, si
 		x = block(s.In("blocks", i), x, c.Grid, b, form)
 	}
 	x = neck(s.In("neck"), x, c.Grid)
-	return pixels, size, s.Output(s.In("embedding").Transpose(x))
+	return pixels, size, levels, s.Output(s.In("embedding").Transpose(x))
 }
 
 func block(s graph.Scope, x *graph.Tensor, grid int, b arch.Block, form graph.AttentionForm) *graph.Tensor {

@@ -2,10 +2,16 @@
 #include "plain_product.cuh"
 #include "tensor_core.cuh"
 
+// The grid is (tiles, 1), and `rows` counts the whole batch's. If each item has its own weight, it is (tiles, items).
 struct Linear {
   Tensor in, weight, bias, residual, out;
   int item_rows, rows, cols, depth;
   Activation activation;
+
+  DEVICE int64_t row_start(const Tensor& t, unsigned row, int length) const {
+    return int64_t(t.item_values ? blockIdx.y * item_rows + row : row % item_rows) * length;
+  }
+  DEVICE int64_t weight_start(int col) const { return int64_t(blockIdx.y) * weight.item_values + int64_t(col) * depth; }
 };
 
 namespace linear_tiles {
@@ -34,8 +40,8 @@ struct Loader {
     // With the weight's rows in this order, each lane's sums are eight neighbouring outputs.
     int col = row % 8 / 2 * 8 + row / 8 * 2 + row % 2;
     UNROLLED for (int i = 0; i < 4; i++) {
-      inputs[i] = op.in.as<Half>() + op.in.row_start(min(top + 32 * i + row, op.rows - 1), op.item_rows, op.depth) + 8 * chunk;
-      weights[i] = op.weight.as<Half>() + int64_t(min(first + 32 * i + col, op.cols - 1)) * op.depth + 8 * chunk;
+      inputs[i] = op.in.as<Half>() + op.row_start(op.in, min(top + 32 * i + row, op.rows - 1), op.depth) + 8 * chunk;
+      weights[i] = op.weight.as<Half>() + op.weight_start(min(first + 32 * i + col, op.cols - 1)) + 8 * chunk;
     }
     to = shared_address(dynamic_shared) + place(row, chunk);
     depth_left = op.depth - 8 * chunk;
@@ -85,7 +91,7 @@ DEVICE float& own_sum(Sums& sums, int row, int run, int i) { return sums[row / 2
 template <class T>
 DEVICE void start_from_residual(Sums& sums, const Linear& op, int top, int first) {
   UNROLLED for (int row = 0; row < 8; row++) {
-    const T* line = op.residual.as<T>() + op.residual.row_start(min(top + own_row(row), op.rows - 1), op.item_rows, op.cols);
+    const T* line = op.residual.as<T>() + op.row_start(op.residual, min(top + own_row(row), op.rows - 1), op.cols);
     UNROLLED for (int run = 0; run < 2; run++) {
       Eight residual = load_eight(line + min(first + own_col(run), op.cols - 8));
       UNROLLED for (int i = 0; i < 8; i++) own_sum(sums, row, run, i) = residual.v[i];
@@ -102,7 +108,7 @@ DEVICE void finish(Sums& sums, const Linear& op, int top, int first) {
       Eight out;
       UNROLLED for (int i = 0; i < 8; i++) out.v[i] = own_sum(sums, row, run, i) + bias.v[i];
       activate(out, op.activation);
-      if (top + own_row(row) < op.rows) op.out.set_eight(int64_t(top + own_row(row)) * op.cols + col, out);
+      if (top + own_row(row) < op.rows) op.out.set_eight(int64_t(blockIdx.y * op.item_rows + top + own_row(row)) * op.cols + col, out);
     }
   }
 }
@@ -141,11 +147,11 @@ KERNEL(kThreads, 2) linear(Linear op) {
 KERNEL(kPlainThreads) linear_plain(Linear op) {
   plain_product(
       op.rows, op.cols, op.depth,
-      [&](int row, int k) { return op.in.get(op.in.row_start(row, op.item_rows, op.depth) + k); },
-      [&](int col, int k) { return op.weight.get(int64_t(col) * op.depth + k); },
+      [&](int row, int k) { return op.in.get(op.row_start(op.in, row, op.depth) + k); },
+      [&](int col, int k) { return op.weight.get(op.weight_start(col) + k); },
       [&](int row, int col, float sum) {
         if (op.bias.data) sum += op.bias.get(col);
-        if (op.residual.data) sum += op.residual.get(op.residual.row_start(row, op.item_rows, op.cols) + col);
-        op.out.set(int64_t(row) * op.cols + col, activate(sum, op.activation));
+        if (op.residual.data) sum += op.residual.get(op.row_start(op.residual, row, op.cols) + col);
+        op.out.set(op.row_start(op.out, row, op.cols) + col, activate(sum, op.activation));
       });
 }

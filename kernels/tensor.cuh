@@ -80,11 +80,6 @@ struct Tensor {
   DEVICE Tensor from(int64_t index) const { return {data + (index << (narrow ? 1 : 2)), item_values, narrow}; }
   DEVICE Tensor item(uint32_t item) const { return from(int64_t(item) * item_values); }
 
-  // The start of a row, where rows are counted through the whole batch.
-  DEVICE int64_t row_start(uint32_t row, uint32_t item_rows, int cols) const {
-    return int64_t(item_values ? row : row % item_rows) * cols;
-  }
-
   DEVICE float get(int64_t i) const { return narrow ? to_float(__ldg(as<Half>() + i)) : __ldg(as<float>() + i); }
   DEVICE Eight get_eight(int64_t i) const { return narrow ? load_eight(as<Half>() + i) : load_eight(as<float>() + i); }
 

@@ -1,5 +1,5 @@
-// The baseline: graph.RelPosBias, RelPosScores, Softmax and RelPosMix, each through global memory.
-// Except for softmax, the grid is (work in a window, windows x heads, items).
+// The baseline: graph.RelPosBias, RelPosScores and RelPosMix, each through global memory.
+// The grid is (work in a window, windows x heads, items).
 #include "plain_product.cuh"
 #include "rel_pos.cuh"
 #include "tensor_core.cuh"
@@ -24,17 +24,6 @@ KERNEL(kPlainThreads) rel_pos_scores(RelPos op, Tensor all_bias) {
       [&](int query, int i) { return window.token(kQuery, query).get(i); },
       [&](int key, int i) { return window.token(kKey, key).get(i); },
       [&](int query, int key, float sum) { out.set(query * op.tokens() + key, sum * op.scale + bias.get(query * op.tokens() + key)); });
-}
-
-// One warp serves one row. The grid is (rows, items).
-KERNEL(kWarp) softmax(Tensor in, Tensor out, int cols) {
-  in = in.item(blockIdx.y).from(int64_t(blockIdx.x) * cols), out = out.item(blockIdx.y).from(int64_t(blockIdx.x) * cols);
-  float peak = -infinity(), total = 0;
-  ROLLED for (int i = threadIdx.x; i < cols; i += kWarp) peak = fmaxf(peak, in.get(i));
-  peak = max_lanes(peak);
-  ROLLED for (int i = threadIdx.x; i < cols; i += kWarp) total += fast_exp2((in.get(i) - peak) * kLog2E);
-  float share = 1 / sum_lanes(total);
-  ROLLED for (int i = threadIdx.x; i < cols; i += kWarp) out.set(i, fast_exp2((in.get(i) - peak) * kLog2E) * share);
 }
 
 KERNEL(kPlainThreads) rel_pos_mix(RelPos op, Tensor all_weights) {

@@ -35,13 +35,14 @@ func BenchmarkEncodeViTB(b *testing.B) {
 
 func BenchmarkDecode64Points(b *testing.B) {
 	e := start(b, arch.Published["vit_b"], Settings{Batch: 1, PromptBatch: 4})
-	scene := &Scene{Embedding: make([]float32, 256*64*64), Size: image.Pt(1500, 1000), Resized: image.Pt(1024, 683)}
+	// A small image, since seeded weights give speckle, whose runs would cost more than any real mask's.
+	scene := &Scene{Embedding: make([]float32, 256*64*64), Size: image.Pt(150, 100), Resized: image.Pt(1024, 683)}
 	prompts := make([]Prompt, 64)
 	for i := range prompts {
 		prompts[i] = Prompt{Points: []Point{{X: float64(i), Y: 9, Kind: arch.ForegroundToken}}, Multimask: true}
 	}
 	for b.Loop() {
-		if _, err := e.Decode(b.Context(), scene, prompts, Filter{MinScore: 100}); err != nil {
+		if _, err := e.Decode(b.Context(), scene, prompts, Filter{}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -15,25 +15,65 @@ type candidate struct {
 	logits int64
 }
 
-// collect turns a decoded batch into answers.
-func (d *decoding) collect(ctx context.Context, program *compiledDecoder, shape arch.PromptShape, batch []int) error {
+// passing reads a batch's scores. It returns the masks that pass, for each item.
+func (d *decoding) passing(program *compiledDecoder, shape arch.PromptShape, batch []int) ([][]*Mask, error) {
 	scores := make([]float32, len(batch)*arch.MaskTokens)
-	if err := d.device.Read(backend.Bytes(scores), program.at.Offset(program.scores, 0)); err != nil {
-		return err
+	if err := d.device.Read(backend.Bytes(scores), program.at.Offset(program.Scores, 0)); err != nil {
+		return nil, err
 	}
 	if !Finite(scores) {
-		return backend.ErrNotFinite
+		return nil, backend.ErrNotFinite
 	}
-	var candidates []candidate
+	items := make([][]*Mask, len(batch))
 	first, count := shape.Masks()
 	for item, index := range batch {
-		for i := range count {
-			c := candidate{&Mask{Prompt: index, Score: scores[item*arch.MaskTokens+first+i], rival: i}, program.at.Offset(program.logits, item) + int64(4*i*program.logits.Cols)}
-			if d.filter.MinScore > 0 && c.Score <= d.filter.MinScore {
-				continue
+		for rival, score := range scores[item*arch.MaskTokens+first:][:count] {
+			if d.filter.MinScore > 0 && score <= d.filter.MinScore {
+				d.filter.Dropped.ByScore.Add(1)
+			} else {
+				items[item] = append(items[item], &Mask{Prompt: index, Score: score, rival: rival})
 			}
-			if d.prompts[index].KeepLogits {
-				c.Logits = make([]float32, program.logits.Cols)
+		}
+	}
+	return items, nil
+}
+
+// closeRanks moves the last items into the places of those with no mask left, so that only the others are upscaled.
+func (d *decoding) closeRanks(program *compiledDecoder, items [][]*Mask) (_ [][]*Mask, err error) {
+	for item := len(items) - 1; item >= 0; item-- {
+		if items[item] != nil {
+			continue
+		}
+		last := len(items) - 1
+		for _, t := range program.Carried {
+			if item != last {
+				err = errors.Join(err, d.device.Copy(program.at.Offset(t, item), program.at.Offset(t, last), t.Bytes(1)))
+			}
+		}
+		items[item] = items[last]
+		items = items[:last]
+	}
+	return items, err
+}
+
+// collect turns a scored batch into answers.
+func (d *decoding) collect(ctx context.Context, program *compiledDecoder, shape arch.PromptShape, batch []int) error {
+	items, err := d.passing(program, shape, batch)
+	if err == nil {
+		items, err = d.closeRanks(program, items)
+	}
+	if err != nil || len(items) == 0 {
+		return err
+	}
+	if err := program.upscale(ctx, len(items)); err != nil {
+		return err
+	}
+	var candidates []candidate
+	for item, masks := range items {
+		for _, m := range masks {
+			c := candidate{m, program.at.Offset(program.Logits, item) + int64(4*m.rival*program.Logits.Cols)}
+			if d.prompts[m.Prompt].KeepLogits {
+				c.Logits = make([]float32, program.Logits.Cols)
 				if err := d.device.Read(backend.Bytes(c.Logits), c.logits); err != nil {
 					return err
 				}
@@ -41,7 +81,7 @@ func (d *decoding) collect(ctx context.Context, program *compiledDecoder, shape 
 			candidates = append(candidates, c)
 		}
 	}
-	if cutter, ok := d.device.(backend.Cutter); ok && len(candidates) > 0 {
+	if cutter, ok := d.device.(backend.Cutter); ok {
 		if err := d.cutOnDevice(ctx, cutter, program.at.Workspace, candidates); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
@@ -51,6 +91,7 @@ func (d *decoding) collect(ctx context.Context, program *compiledDecoder, shape 
 
 func (d *decoding) keepIfStable(c candidate) {
 	if c.Stability < d.filter.MinStability {
+		d.filter.Dropped.ByStability.Add(1)
 		return
 	}
 	if c.Bounds = c.RLE.Bounds(); d.filter.Provisional {

@@ -13,6 +13,7 @@ import (
 	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/budget"
+	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/mask"
 )
 
@@ -35,13 +36,18 @@ type Filter struct {
 	StabilityOffset        float32
 	// Provisional says that most masks will be dropped. They then come without their counts: see Complete.
 	Provisional bool
+	// Dropped, if set, counts the masks that each threshold removes.
+	Dropped *Dropped
 }
+
+// Dropped counts masks.
+type Dropped struct{ ByScore, ByStability atomic.Int64 }
 
 type compiledDecoder struct {
 	*decoderGraph
-	at          backend.Places
-	batch       int
-	setup, body backend.Program
+	at                    backend.Places
+	batch                 int
+	setup, score, upscale backend.Program
 }
 
 // decoderFor compiles on first use, for the largest batch that the decoder's region holds.
@@ -59,12 +65,11 @@ func (e *Engine) decoderFor(shape arch.PromptShape) (*compiledDecoder, error) {
 		return nil, fmt.Errorf("a prompt of %d tokens does not fit the decoder's memory", shape.Tokens)
 	}
 	d.at = e.places(e.decoder, layout)
-	var err error
-	if d.setup, err = e.device.Compile(d.Setup, d.at); err != nil {
-		return nil, err
-	}
-	if d.body, err = e.device.Compile(d.Body, d.at); err != nil {
-		return nil, err
+	for program, ops := range map[*backend.Program][]graph.Op{&d.setup: d.Setup, &d.score: d.Body[:d.Scored], &d.upscale: d.Body[d.Scored:]} {
+		var err error
+		if *program, err = e.device.Compile(ops, d.at); err != nil {
+			return nil, err
+		}
 	}
 	e.decoders[shape] = d
 	return d, nil
@@ -92,6 +97,9 @@ func (e *Engine) Decode(ctx context.Context, scene *Scene, prompts []Prompt, fil
 	defer e.decoding.Release(1)
 
 	side := e.Config.MaskSide()
+	if filter.Dropped == nil {
+		filter.Dropped = &Dropped{}
+	}
 	d := decoding{
 		Engine: e, scene: scene, prompts: prompts, filter: filter,
 		projector:   mask.NewProjector(side, e.Config.InputSize(), scene.Resized, scene.Size),
@@ -155,8 +163,8 @@ func (d *decoding) all(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if to := program.at.Offset(program.embedding, 0); d.scene.OnDevice() {
-			err = d.device.Copy(to, d.scene.slot, program.embedding.Bytes(1))
+		if to := program.at.Offset(program.Embedding, 0); d.scene.OnDevice() {
+			err = d.device.Copy(to, d.scene.slot, program.Embedding.Bytes(1))
 		} else {
 			err = d.device.Write(to, backend.Bytes(d.scene.Embedding))
 		}
@@ -184,13 +192,13 @@ func (d *decoding) run(ctx context.Context, program *compiledDecoder, batch []in
 		prompt := &d.prompts[index]
 		rows = prompt.appendTokens(rows, d.scene, d.Config.InputSize())
 		if prompt.Mask != nil {
-			if err := d.device.Write(program.at.Offset(program.mask, item), backend.Bytes(prompt.Mask)); err != nil {
+			if err := d.device.Write(program.at.Offset(program.Mask, item), backend.Bytes(prompt.Mask)); err != nil {
 				return err
 			}
 		}
 	}
-	if err := d.device.Write(program.at.Offset(program.points, 0), backend.Bytes(rows)); err != nil {
+	if err := d.device.Write(program.at.Offset(program.Points, 0), backend.Bytes(rows)); err != nil {
 		return err
 	}
-	return program.body(ctx, len(batch))
+	return program.score(ctx, len(batch))
 }

@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sambatch/sambatch/encoder"
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/imageio"
 )
@@ -47,8 +49,15 @@ func (e *Engine) Encode(ctx context.Context, pictures []*imageio.Picture, onDevi
 	defer func() { e.lanes <- l }()
 
 	err := e.eachItem(len(pictures), func(item int) error {
-		size := []int32{int32(pictures[item].Size.X), int32(pictures[item].Size.Y)}
-		return errors.Join(e.device.Write(l.at.Offset(g.size, item), backend.Bytes(size)), e.device.Write(l.at.Offset(g.pixels, item), pictures[item].Pix))
+		picture := pictures[item]
+		size, levels := []int32{int32(picture.Size.X), int32(picture.Size.Y)}, encoder.Levels()
+		if picture.UnitRange {
+			least := float32(slices.Min(picture.Pix))
+			span := max(float32(slices.Max(picture.Pix))-least, 1)
+			levels = [6]float32{least, least, least, span, span, span}
+		}
+		return errors.Join(e.device.Write(l.at.Offset(g.size, item), backend.Bytes(size)),
+			e.device.Write(l.at.Offset(g.levels, item), backend.Bytes(levels[:])), e.device.Write(l.at.Offset(g.pixels, item), picture.Pix))
 	})
 	if err == nil {
 		e.computing.Lock()

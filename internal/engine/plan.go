@@ -59,17 +59,17 @@ func (r region) end() int64 { return r.start + r.workspace + r.buffers }
 
 type encoderGraph struct {
 	graph.Graph
-	pixels, size, embedding *graph.Tensor
+	pixels, size, levels, embedding *graph.Tensor
 }
 
 type decoderGraph struct {
 	graph.Graph
-	embedding, points, mask, logits, scores *graph.Tensor
+	decoder.Ports
 }
 
 func (p *Plan) newDecoderGraph(shape arch.PromptShape) *decoderGraph {
 	d := &decoderGraph{}
-	d.embedding, d.points, d.mask, d.logits, d.scores = decoder.Define(&d.Graph, p.Config, shape)
+	d.Ports = decoder.Define(&d.Graph, p.Config, shape)
 	d.Narrow(p.Precision, slices.Concat(d.Inputs, d.Outputs)...)
 	return d
 }
@@ -79,7 +79,7 @@ func NewPlan(c arch.Config, s Settings, workspace func([]graph.Op) int64) *Plan 
 	s.Lanes = max(s.Lanes, 1)
 	p := &Plan{Settings: s, Config: c}
 	e := &p.encoderGraph
-	e.pixels, e.size, e.embedding = encoder.Define(&e.Graph, c, s.Attention)
+	e.pixels, e.size, e.levels, e.embedding = encoder.Define(&e.Graph, c, s.Attention)
 	e.Narrow(s.Precision, e.Outputs...)
 	p.lane, p.inner = budget.PlaceApart(&e.Graph, s.Batch)
 	p.encoder = region{workspace: budget.Align(workspace(e.Ops())), buffers: p.inner.Bytes}

@@ -39,6 +39,13 @@ type Tensor struct {
 	Packed bool
 
 	storage *Tensor
+	precise bool
+}
+
+// KeepPrecise keeps t float32 at any precision, and returns it.
+func (t *Tensor) KeepPrecise() *Tensor {
+	t.Storage().precise = true
+	return t
 }
 
 // Values returns the number of values for one item.

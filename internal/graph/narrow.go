@@ -2,7 +2,7 @@ package graph
 
 import "slices"
 
-// Narrow gives a 16-bit type to the tensors that can bear it. These stay float32: the given ones, coordinates,
+// Narrow gives a 16-bit type to the tensors that can bear it. These stay float32: the given and the precise ones, coordinates,
 // weights that no matrix product reads, and whatever is about to be normalised, which includes the residual stream.
 func (g *Graph) Narrow(to Type, keep ...*Tensor) {
 	wide, multiplied := map[*Tensor]bool{}, map[*Tensor]bool{}
@@ -18,6 +18,8 @@ func (g *Graph) Narrow(to Type, keep ...*Tensor) {
 		switch op := op.(type) {
 		case *LayerNorm:
 			mark(wide, op.In)
+		case *Patches:
+			mark(wide, op.Levels)
 		case *Tokens:
 			mark(wide, op.Points)
 		case *Transpose:
@@ -31,7 +33,7 @@ func (g *Graph) Narrow(to Type, keep ...*Tensor) {
 		}
 	}
 	for _, t := range tensors {
-		if own := t.Storage(); t.Type == Float32 && !wide[own] && (t.Recipe == nil || multiplied[own]) {
+		if own := t.Storage(); t.Type == Float32 && !wide[own] && !own.precise && (t.Recipe == nil || multiplied[own]) {
 			t.Type = to
 		}
 	}

@@ -31,17 +31,17 @@ const (
 )
 
 // Patches turns an RGB picture into one row for each patch, ordered by y, x and channel.
-// Values are (pixel - Mean) / Deviation inside the picture, and zero in the padding.
+// Values are (pixel - mean) / deviation inside the picture, and zero in the padding.
 type Patches struct {
 	result
 	// Pixels has room for the input square, and starts with the picture, tightly packed. Size holds its
-	// width and height.
-	Pixels, Size    *Tensor
-	Patch           int
-	Mean, Deviation [3]float32
+	// width and height, and Levels the channels' means and then their deviations.
+	Pixels, Size, Levels *Tensor
+	Patch                int
 }
 
 // Linear computes Activation(In·Weightᵀ + Bias), or In·Weightᵀ + Bias + Residual. Bias may be nil.
+// Without an activation, Weight may be the result of another operation.
 type Linear struct {
 	result
 	Layer
@@ -94,10 +94,27 @@ type Transpose struct {
 	In *Tensor
 }
 
-// Softmax normalises the exponentials of each row.
+// Softmax normalises the exponentials of each run of Group columns.
 type Softmax struct {
 	result
-	In *Tensor
+	In    *Tensor
+	Group int
+}
+
+// SpreadHeads repeats In's rows for each head in turn, times Scale in that head's columns, and zero in the others.
+// A plain matrix product with the result then keeps the heads apart.
+type SpreadHeads struct {
+	result
+	In    *Tensor
+	Heads int
+	Scale float32
+}
+
+// JoinHeads undoes that: it takes each head's columns from that head's rows.
+type JoinHeads struct {
+	result
+	In    *Tensor
+	Heads int
 }
 
 // Tokens turns each row (x, y, kind) of Points into row kind of Table. Kinds from FirstPlaced on

@@ -67,9 +67,9 @@ func (s Scope) add(op Op) *Tensor {
 func productFLOPs(rows, cols, depth int) int64 { return 2 * int64(rows) * int64(cols) * int64(depth) }
 
 // Patches adds that operation.
-func (s Scope) Patches(pixels, size *Tensor, patch int, mean, deviation [3]float32) *Tensor {
+func (s Scope) Patches(pixels, size, levels *Tensor, patch int) *Tensor {
 	grid := pixels.Rows / patch
-	return s.add(&Patches{s.result(grid*grid, 3*patch*patch, 0, pixels, size), pixels, size, patch, mean, deviation})
+	return s.add(&Patches{s.result(grid*grid, 3*patch*patch, 0, pixels, size, levels), pixels, size, levels, patch})
 }
 
 // Linear adds that operation, with an activation.
@@ -80,6 +80,11 @@ func (s Scope) Linear(in *Tensor, layer Layer, activation Activation) *Tensor {
 // LinearPlus adds a Linear operation with a residual, which may be nil.
 func (s Scope) LinearPlus(in *Tensor, layer Layer, residual *Tensor) *Tensor {
 	return s.linear(in, layer, residual, Identity)
+}
+
+// Product adds a Linear operation that computes a·bᵀ + residual, which may be nil.
+func (s Scope) Product(a, b, residual *Tensor) *Tensor {
+	return s.LinearPlus(a, Layer{Weight: b}, residual)
 }
 
 // DenseTo adds PyTorch's Linear with the scope's weights and the given number of outputs.
@@ -96,7 +101,7 @@ func (s Scope) linear(in *Tensor, layer Layer, residual *Tensor, activation Acti
 	rows, cols := in.Rows, layer.Weight.Rows
 	require(in.Cols == layer.Weight.Cols, s.path, "has a weight that does not fit its input")
 	require(residual == nil || residual.Rows == rows && residual.Cols == cols, s.path, "has a residual of another shape")
-	layer.Weight.Packed = true
+	layer.Weight.Packed = layer.Weight.Recipe != nil
 	out := s.result(rows, cols, productFLOPs(rows, cols, in.Cols), in, layer.Weight, layer.Bias, residual)
 	return s.add(&Linear{out, layer, in, residual, activation})
 }
@@ -138,8 +143,19 @@ func (s Scope) Transpose(in *Tensor) *Tensor {
 }
 
 // Softmax adds that operation.
-func (s Scope) Softmax(in *Tensor) *Tensor {
-	return s.add(&Softmax{s.result(in.Rows, in.Cols, 0, in), in})
+func (s Scope) Softmax(in *Tensor, group int) *Tensor {
+	require(in.Cols%group == 0, s.path, "has a part group")
+	return s.add(&Softmax{s.result(in.Rows, in.Cols, 0, in), in, group})
+}
+
+// SpreadHeads adds that operation.
+func (s Scope) SpreadHeads(in *Tensor, heads int, scale float32) *Tensor {
+	return s.add(&SpreadHeads{s.result(heads*in.Rows, in.Cols, 0, in), in, heads, scale})
+}
+
+// JoinHeads adds that operation.
+func (s Scope) JoinHeads(in *Tensor, heads int) *Tensor {
+	return s.add(&JoinHeads{s.result(in.Rows/heads, in.Cols, 0, in), in, heads})
 }
 
 // Tokens adds that operation.

@@ -45,6 +45,18 @@ func (s Scope) Dense(in, out int) Layer {
 	return Layer{s.Weight("weight", in, out, in), s.Weight("bias", out, out)}
 }
 
+// TransposedDense declares the transpose of that weight, which maps out values to in.
+func (s Scope) TransposedDense(in, out int) Layer {
+	return Layer{Weight: s.Derived("transposed_weight", in, out, Recipe{
+		From: []Param{s.Param("weight", out, in)},
+		Rearrange: func(weight, values []float32) {
+			for i, value := range values {
+				weight[i%in*out+i/in] = value
+			}
+		},
+	})}
+}
+
 // Conv declares the weights of PyTorch's Conv2d, for rows that are ordered as Unfold and Patches order them.
 func (s Scope) Conv(in, out, kernel int) Layer {
 	taps := kernel * kernel

@@ -10,9 +10,13 @@ import (
 type Picture struct {
 	Pix  []uint8
 	Size image.Point
+	// UnitRange asks the encoder to scale the picture's least and greatest levels to 0 and 1, in place of SAM's normalisation.
+	UnitRange bool
 }
 
-func newPicture(size image.Point) *Picture { return &Picture{make([]uint8, 3*size.X*size.Y), size} }
+func newPicture(size image.Point) *Picture {
+	return &Picture{Pix: make([]uint8, 3*size.X*size.Y), Size: size}
+}
 
 // Row returns one row's bytes.
 func (p *Picture) Row(y int) []uint8 { return p.Pix[3*y*p.Size.X:][:3*p.Size.X] }

@@ -30,8 +30,8 @@ type Case struct {
 // Cases returns the table that every backend must pass.
 func Cases() []Case {
 	cases := []Case{
-		{Name: "patches", Items: 3, Given: map[string][]float64{"size": {48, 31, 17, 48, 1, 1}}, Define: func(s graph.Scope) {
-			s.Patches(s.In("pixels").Input(graph.Uint8, 48, 3*48), s.In("size").Input(graph.Int32, 1, 2), 16, [3]float32{120, 110, 100}, [3]float32{58, 57, 56})
+		{Name: "patches", Items: 3, Given: map[string][]float64{"size": {48, 31, 17, 48, 1, 1}, "levels": {120, 110, 100, 58, 57, 56, 3}}, Define: func(s graph.Scope) {
+			s.Patches(s.In("pixels").Input(graph.Uint8, 48, 3*48), s.In("size").Input(graph.Int32, 1, 2), s.In("levels").Input(graph.Float32, 1, 6), 16)
 		}},
 		{Name: "unfold", Items: 2, Define: func(s graph.Scope) {
 			s.In("padded").Unfold(input(s, 36, 8), 6, 3, 1, 1)
@@ -43,6 +43,14 @@ func Cases() []Case {
 			s.In("row").Add(x, s.Weight("offsets", 43, 43))
 			s.In("gather").Gather(x, 5)
 			s.In("transpose").Transpose(x)
+		}},
+		{Name: "folded attention's steps", Items: 2, Define: func(s graph.Scope) {
+			spread := s.In("spread").SpreadHeads(input(s, 7, 32), 8, 0.25)
+			s.In("joined").JoinHeads(input(s.In("heads"), 56, 32), 8)
+			shared := s.In("shared scores").Product(s.In("positions").SharedInput(150, 32), spread, nil).KeepPrecise()
+			scores := s.In("scores").Product(input(s.In("image"), 150, 32), spread, shared).KeepPrecise()
+			s.In("softmax").Softmax(scores, 7)
+			s.In("deep").LinearPlus(input(s.In("tall"), 20, 520), graph.Layer{Weight: input(s.In("weights"), 264, 520), Bias: s.Weight("bias", 264, 264)}, nil)
 		}},
 		{Name: "tokens", Items: 2, Given: map[string][]float64{"x": {0, 0, 1, -0.7, 0.31, 2, 0.9, -1, 3, 0.5, 0.5, 0}}, Define: func(s graph.Scope) {
 			s.Tokens(input(s, 3, 3), s.Weight("frequencies", 128, 2, 128), s.Weight("table", 256, 4, 256), 2)
@@ -145,6 +153,6 @@ func relPosCase(w graph.Windows, form graph.AttentionForm) Case {
 			return
 		}
 		scores := s.In("scores").RelPosScores(r, s.In("bias").RelPosBias(r))
-		s.In("mix").RelPosMix(r, s.In("softmax").Softmax(scores))
+		s.In("mix").RelPosMix(r, s.In("softmax").Softmax(scores, scores.Cols))
 	}}
 }

@@ -30,7 +30,14 @@ func New(threads int) *Backend { return &Backend{threads: threads} }
 func (c *Backend) kernel(op graph.Op) (host.Kernel, bool) {
 	switch op := op.(type) {
 	case *graph.Linear:
+		if !op.Weight.Packed {
+			return product(op), true
+		}
 		return linear(op, c.threads), true
+	case *graph.SpreadHeads:
+		return spreadHeads(op), true
+	case *graph.JoinHeads:
+		return joinHeads(op), true
 	case *graph.LayerNorm:
 		return layerNorm(op), true
 	case *graph.Patches:

@@ -69,7 +69,7 @@ func multiplyBlock(whole simd.Product, blockDepth int, activation graph.Activati
 		for row := 0; row < whole.Rows; row += stripRows {
 			strip := simd.Product{
 				Rows: min(stripRows, whole.Rows-row), Cols: whole.Cols, Depth: min(blockDepth, whole.Depth-k),
-				A: whole.A.From(row, k), B: whole.B.From(0, k*simd.PanelWidth), C: whole.C.From(row, 0), Base: whole.Base,
+				A: whole.A.From(row, k), B: whole.B.From(0, k*simd.PanelWidth), C: whole.C.From(row, 0), Base: whole.Base.From(row, 0),
 			}
 			if k > 0 {
 				strip.Base = strip.C

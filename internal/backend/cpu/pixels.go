@@ -6,16 +6,14 @@ import (
 )
 
 func patches(op *graph.Patches) host.Kernel {
-	var normalised [3][256]float32
-	for channel := range normalised {
-		for level := range normalised[channel] {
-			normalised[channel][level] = (float32(level) - op.Mean[channel]) / op.Deviation[channel]
-		}
-	}
 	patch, grid := op.Patch, op.Pixels.Rows/op.Patch
 	return byRows(op.Out, func(b *host.Batch, item, top, rows int) {
 		pixels, size := b.Bytes(op.Pixels, item), b.Ints(op.Size, item)
-		out := b.Matrix(op.Out, item)
+		out, levels := b.Matrix(op.Out, item), b.Matrix(op.Levels, item).Data
+		var normalised [3][256]float32
+		for i := range 3 * 256 {
+			normalised[i/256][i%256] = (float32(i%256) - levels[i/256]) / levels[3+i/256]
+		}
 		for cell := top; cell < top+rows; cell++ {
 			values := out.Row(cell, op.Out.Cols)
 			clear(values)

@@ -25,7 +25,11 @@ func (b batch) attention(op graph.Op) (launch, error) {
 	case *graph.RelPosScores:
 		return unfused("rel_pos_scores", op.RelPos, plainTiles(op.Tokens(), op.Tokens()), plainThreads, 0, b.tensor(op.Bias))
 	case *graph.Softmax:
-		return launch{"softmax", [3]int{out.Rows, b.items, 1}, warp, 0, []any{b.tensor(op.In), b.tensor(out), int32(out.Cols)}}, nil
+		groups, lanes := out.Values()/op.Group, 1
+		if op.Group >= warp {
+			lanes = warp
+		}
+		return flat("softmax", groups*lanes, b.items, b.tensor(op.In), b.tensor(out), int32(groups), int32(op.Group), int32(lanes)), nil
 	case *graph.RelPosMix:
 		return unfused("rel_pos_mix", op.RelPos, plainTiles(op.Tokens(), op.HeadSize), plainThreads, 0, b.tensor(op.Weights))
 	}

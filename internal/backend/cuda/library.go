@@ -66,7 +66,7 @@ func (b *Backend) Library() string {
 }
 
 func suitsLibrary(op *graph.Linear, leastFLOPs int64) bool {
-	return suitsTensorCores(op) && !op.In.Shared && op.FLOPs() >= leastFLOPs &&
+	return suitsTensorCores(op) && op.Weight.Shared && !op.In.Shared && op.FLOPs() >= leastFLOPs &&
 		(op.Residual == nil || !op.Residual.Shared && op.Residual.Type == op.Out.Type)
 }
 

@@ -62,7 +62,7 @@ func (b batch) launch(op graph.Op) (launch, error) {
 		return b.layerNorm(op), nil
 	case *graph.Patches:
 		grid := op.Pixels.Rows / op.Patch
-		return flat("patches", out.Values()/3, b.items, t(op.Pixels), t(op.Size), t(out), int32(grid), int32(op.Patch), op.Mean, op.Deviation), nil
+		return flat("patches", out.Values()/3, b.items, t(op.Pixels), t(op.Size), t(op.Levels), t(out), int32(grid), int32(op.Patch)), nil
 	case *graph.Unfold:
 		return b.unfold(op), nil
 	case *graph.Add:
@@ -72,6 +72,10 @@ func (b batch) launch(op graph.Op) (launch, error) {
 	case *graph.Transpose:
 		grid := [3]int{blocks(op.In.Cols, warp), blocks(op.In.Rows, warp), b.items}
 		return launch{"transpose", grid, blockThreads, 0, []any{t(op.In), t(out), int32(op.In.Rows), int32(op.In.Cols)}}, nil
+	case *graph.SpreadHeads:
+		return flat("spread_heads", out.Values(), b.items, t(op.In), t(out), int32(op.In.Rows), int32(out.Cols), int32(out.Cols/op.Heads), op.Scale), nil
+	case *graph.JoinHeads:
+		return flat("join_heads", out.Values(), b.items, t(op.In), t(out), int32(out.Rows), int32(out.Cols), int32(out.Cols/op.Heads)), nil
 	case *graph.Tokens:
 		return flat("tokens", out.Rows*blockThreads, b.items, t(op.Points), t(op.Frequencies), t(op.Table), t(out), int32(op.Frequencies.Cols), int32(op.FirstPlaced)), nil
 	case *graph.MaskLogits:
@@ -95,19 +99,22 @@ func suitsTensorCores(op *graph.Linear) bool {
 
 func (b batch) linear(op *graph.Linear) launch {
 	const tile, stageBytes = 128, 16 << 10
-	t, rows, cols := b.tensor, op.Out.Rows*b.items, op.Out.Cols
+	t, rows, cols, matrices := b.tensor, op.Out.Rows*b.items, op.Out.Cols, 1
+	if !op.Weight.Shared {
+		rows, matrices = op.Out.Rows, b.items
+	}
 	arguments := []any{struct {
 		In, Weight, Bias, Residual, Out         tensor
 		ItemRows, Rows, Cols, Depth, Activation int32
 	}{t(op.In), t(op.Weight), t(op.Bias), t(op.Residual), t(op.Out), int32(op.Out.Rows), int32(rows), int32(cols), int32(op.In.Cols), int32(op.Activation)}}
 	if !suitsTensorCores(op) {
-		return launch{"linear_plain", [3]int{plainTiles(rows, cols), 1, 1}, plainThreads, 0, arguments}
+		return launch{"linear_plain", [3]int{plainTiles(rows, cols), matrices, 1}, plainThreads, 0, arguments}
 	}
 	stages := 3
 	if b.capability < 80 {
 		stages = 2
 	}
-	return launch{"linear", [3]int{blocks(rows, tile) * blocks(cols, tile), 1, 1}, blockThreads, stages * stageBytes, arguments}
+	return launch{"linear", [3]int{blocks(rows, tile) * blocks(cols, tile), matrices, 1}, blockThreads, stages * stageBytes, arguments}
 }
 
 func (b batch) layerNorm(op *graph.LayerNorm) launch {

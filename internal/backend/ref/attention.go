@@ -13,7 +13,9 @@ func attention(out []float64, op graph.Op, v Values, row int) (known bool) {
 		plain(out, op, v, row)
 	case *graph.Softmax:
 		copy(out, v.row(op.In, row))
-		softmax(out)
+		for group := range slices.Chunk(out, op.Group) {
+			softmax(group)
+		}
 	case *graph.RelPosAttention:
 		for head := range op.Heads {
 			q := queryAt(op.RelPos, v, row, head)

@@ -35,6 +35,14 @@ func Row(op graph.Op, v Values, row int) []float64 {
 		for i := range out {
 			out[i] = v.row(op.In, i)[row]
 		}
+	case *graph.SpreadHeads:
+		size := len(out) / op.Heads
+		first := row / op.In.Rows * size
+		accumulate(out[first:first+size], float64(op.Scale), v.row(op.In, row%op.In.Rows)[first:])
+	case *graph.JoinHeads:
+		for i := range out {
+			out[i] = v.row(op.In, i/(len(out)/op.Heads)*op.Out.Rows+row)[i]
+		}
 	case *graph.Tokens:
 		tokens(out, op, v, row)
 	case *graph.MaskLogits:
@@ -77,7 +85,7 @@ func patches(out []float64, op *graph.Patches, v Values, cell int) {
 	for i := range out {
 		y, x, channel := cell/grid*op.Patch+i/3/op.Patch, cell%grid*op.Patch+i/3%op.Patch, i%3
 		if x < int(size[0]) && y < int(size[1]) {
-			out[i] = (v(op.Pixels, 3*(y*int(size[0])+x)+channel, 1)[0] - float64(op.Mean[channel])) / float64(op.Deviation[channel])
+			out[i] = (v(op.Pixels, 3*(y*int(size[0])+x)+channel, 1)[0] - v.row(op.Levels, 0)[channel]) / v.row(op.Levels, 0)[3+channel]
 		}
 	}
 }
