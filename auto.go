@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"slices"
 
 	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/engine"
@@ -24,17 +25,37 @@ type AutoOptions struct {
 	StabilityScoreOffset float64
 	// BoxNMSThresh drops a mask whose box has more than this IoU with a better mask's.
 	BoxNMSThresh float64
+
+	// CropLayers, up to 4, searches crops of the image too: layer i has 4^i. It needs [Model.Run].
+	CropLayers int
+	// CropNMSThresh is BoxNMSThresh between crops, where the smaller crop's mask wins.
+	CropNMSThresh float64
+	// CropOverlapRatio is how much of the image's short side the first layer's crops share.
+	CropOverlapRatio float64
+	// CropPointsDownscaleFactor divides PointsPerSide in each further layer.
+	CropPointsDownscaleFactor int
+	// MinMaskRegionArea fills holes and removes islands with fewer pixels than this.
+	MinMaskRegionArea int64
+
+	// Clicks, if not nil, stands in for the grid. A crop gets those that fall inside it.
+	Clicks []Point
+	// Within, if set, keeps only the clicks on pixels for which it is true.
+	Within func(pixel image.Point) bool
 }
+
+// Dropped counts the automatic masks that each filter removed.
+type Dropped struct{ ByPredictedIoU, ByStability, AtCropEdge, AsDuplicates int }
 
 // DefaultAutoOptions returns Meta's defaults.
 func DefaultAutoOptions() *AutoOptions {
 	return &AutoOptions{
 		PointsPerSide: 32, PredIoUThresh: 0.88, BoxNMSThresh: 0.7,
 		StabilityScoreThresh: 0.95, StabilityScoreOffset: defaultStabilityOffset,
+		CropNMSThresh: 0.7, CropOverlapRatio: 512.0 / 1500, CropPointsDownscaleFactor: 1,
 	}
 }
 
-// Validate returns the error that [Model.SegmentAll] would give for these options.
+// Validate returns the error that [Model.Run] would give for these options.
 func (o *AutoOptions) Validate() error {
 	for _, field := range []struct {
 		name               string
@@ -45,6 +66,11 @@ func (o *AutoOptions) Validate() error {
 		{"stability score threshold", o.StabilityScoreThresh, 0, 1},
 		{"stability score offset", o.StabilityScoreOffset, 0, math.MaxInt16},
 		{"box NMS threshold", o.BoxNMSThresh, 0, 1},
+		{"number of crop layers", float64(o.CropLayers), 0, 4},
+		{"crop NMS threshold", o.CropNMSThresh, 0, 1},
+		{"crop overlap ratio", o.CropOverlapRatio, 0, 1},
+		{"crop points downscale factor", float64(o.CropPointsDownscaleFactor), float64(min(o.CropLayers, 1)), 256},
+		{"least region area", float64(o.MinMaskRegionArea), 0, 1e12},
 	} {
 		if !(field.value >= field.least && field.value <= field.most) {
 			return fmt.Errorf("%w %s %g: use %g to %g", ErrInvalid, field.name, field.value, field.least, field.most)
@@ -58,6 +84,9 @@ func (m *Model) SegmentAll(ctx context.Context, e *Embedding, opts *AutoOptions)
 	if opts == nil {
 		opts = DefaultAutoOptions()
 	}
+	if opts.CropLayers > 0 {
+		return nil, fmt.Errorf("%w options: crop layers need the image itself, so use Run", ErrInvalid)
+	}
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
@@ -65,33 +94,105 @@ func (m *Model) SegmentAll(ctx context.Context, e *Embedding, opts *AutoOptions)
 	if err != nil {
 		return nil, err
 	}
-	prompts := gridPrompts(opts.PointsPerSide, scene.Size)
-	found, err := m.engine.Decode(ctx, scene, prompts, engine.Filter{
-		MinScore: float32(opts.PredIoUThresh), MinStability: float32(opts.StabilityScoreThresh),
-		StabilityOffset: float32(opts.StabilityScoreOffset), Provisional: true,
-	})
-	if err != nil {
-		return nil, err
-	}
-	found = mask.Suppress(found, opts.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds, m.Score })
-	if err := m.engine.Complete(ctx, scene, prompts, found); err != nil {
-		return nil, err
-	}
-	var masks []Mask
-	for _, kept := range found {
-		click, result := prompts[kept.Prompt].Points[0], newMask(kept)
-		result.Point = &Point{X: click.X, Y: click.Y}
-		masks = append(masks, result)
-	}
-	return masks, nil
+	s := search{Model: m, opts: opts, size: scene.Size}
+	return s.all(ctx, scene, nil)
 }
 
-func gridPrompts(side int, size image.Point) []engine.Prompt {
+// search is the automatic masks of one image.
+type search struct {
+	*Model
+	opts    *AutoOptions
+	size    image.Point
+	masks   []Mask
+	dropped Dropped
+}
+
+func (s *search) all(ctx context.Context, whole *engine.Scene, crops []crop) ([]Mask, error) {
+	if err := s.in(ctx, whole, crop{bounds: image.Rectangle{Max: s.size}}); err != nil {
+		return nil, err
+	}
+	for batch := range slices.Chunk(crops, s.plan.Batch) {
+		if err := s.inCrops(ctx, batch); err != nil {
+			return nil, err
+		}
+	}
+	if len(crops) > 0 {
+		s.suppress(s.opts.CropNMSThresh, func(i int) float32 { return 1 / (float32(s.masks[i].Crop.Dx()) * float32(s.masks[i].Crop.Dy())) })
+	}
+	if s.opts.MinMaskRegionArea > 0 {
+		// Of two masks that tidying has made alike, the one that needed none is kept.
+		scores := make([]float32, len(s.masks))
+		for i := range s.masks {
+			tidy, changed := s.masks[i].rle().Tidied(s.opts.MinMaskRegionArea)
+			if s.masks[i].Counts = tidy.Counts; !changed {
+				scores[i] = 1
+			}
+		}
+		s.suppress(max(s.opts.BoxNMSThresh, s.opts.CropNMSThresh), func(i int) float32 { return scores[i] })
+	}
+	return s.masks, nil
+}
+
+func (s *search) suppress(threshold float64, score func(i int) float32) {
+	order, bounds := make([]int, len(s.masks)), make([]image.Rectangle, len(s.masks))
+	for i, m := range s.masks {
+		order[i], bounds[i] = i, m.Bounds()
+	}
+	var kept []Mask
+	for _, i := range mask.Suppress(order, threshold, func(i int) (image.Rectangle, float32) { return bounds[i], score(i) }) {
+		kept = append(kept, s.masks[i])
+	}
+	s.dropped.AsDuplicates += len(s.masks) - len(kept)
+	s.masks = kept
+}
+
+// in adds the masks of one crop, which may be the whole image.
+func (s *search) in(ctx context.Context, scene *engine.Scene, c crop) error {
+	prompts, dropped := s.opts.promptsIn(c), &engine.Dropped{}
+	found, err := s.engine.Decode(ctx, scene, prompts, engine.Filter{
+		MinScore: float32(s.opts.PredIoUThresh), MinStability: float32(s.opts.StabilityScoreThresh),
+		StabilityOffset: float32(s.opts.StabilityScoreOffset), Provisional: true, Dropped: dropped,
+	})
+	if err != nil {
+		return err
+	}
+	stable := len(found)
+	found = slices.DeleteFunc(found, func(m engine.Mask) bool { return c.cuts(m.Bounds, s.size) })
+	whole := len(found)
+	found = mask.Suppress(found, s.opts.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds, m.Score })
+	s.dropped.ByPredictedIoU += int(dropped.ByScore.Load())
+	s.dropped.ByStability += int(dropped.ByStability.Load())
+	s.dropped.AtCropEdge += stable - whole
+	s.dropped.AsDuplicates += whole - len(found)
+	if err := s.engine.Complete(ctx, scene, prompts, found); err != nil {
+		return err
+	}
+	for _, kept := range found {
+		if c.layer > 0 {
+			kept.RLE = kept.PlacedAt(c.bounds.Min, s.size)
+		}
+		click, result := prompts[kept.Prompt].Points[0], newMask(kept)
+		result.Point, result.Crop = &Point{X: click.X + float64(c.bounds.Min.X), Y: click.Y + float64(c.bounds.Min.Y)}, c.bounds
+		s.masks = append(s.masks, result)
+	}
+	return nil
+}
+
+// promptsIn returns the clicks in the crop's own coordinates.
+func (o *AutoOptions) promptsIn(c crop) (prompts []engine.Prompt) {
+	size, left, top := c.bounds.Size(), float64(c.bounds.Min.X), float64(c.bounds.Min.Y)
+	click := func(x, y float64) {
+		if pixel := image.Pt(int(math.Floor(x+left)), int(math.Floor(y+top))); pixel.In(c.bounds) && (o.Within == nil || o.Within(pixel)) {
+			prompts = append(prompts, engine.Prompt{Points: []engine.Point{{X: x, Y: y, Kind: arch.ForegroundToken}}, Multimask: true})
+		}
+	}
+	for _, given := range o.Clicks {
+		click(given.X-left, given.Y-top)
+	}
+	side := max(1, int(float64(o.PointsPerSide)/math.Pow(float64(o.CropPointsDownscaleFactor), float64(c.layer))))
 	centre := func(cell, length int) float64 { return (float64(cell) + 0.5) / float64(side) * float64(length) }
-	prompts := make([]engine.Prompt, side*side)
-	for i := range prompts {
-		click := engine.Point{X: centre(i%side, size.X), Y: centre(i/side, size.Y), Kind: arch.ForegroundToken}
-		prompts[i] = engine.Prompt{Points: []engine.Point{click}, Multimask: true}
+	for i := 0; i < side*side && o.Clicks == nil; i++ {
+		click(centre(i%side, size.X), centre(i/side, size.Y))
 	}
 	return prompts
 }

@@ -27,12 +27,23 @@ func (e *Embedding) Values() []float32 { return e.scene.Embedding }
 // ImageSize returns the width and height of the image, which its masks have too.
 func (e *Embedding) ImageSize() image.Point { return e.scene.Size }
 
-// Embed encodes an upright image. Alpha is ignored.
+// NewEmbedding wraps values that this model gave for an image of the given size, such as a stored .npy file's.
+// It cannot tell whether they came from other weights.
+func (m *Model) NewEmbedding(values []float32, imageSize image.Point) (*Embedding, error) {
+	grid := m.engine.Config.Grid
+	if len(values) != arch.EmbeddingWidth*grid*grid || !engine.Finite(values) || imageSize.X < 1 || imageSize.Y < 1 {
+		return nil, fmt.Errorf("%w embedding: it needs %d x %d x %d finite values, and a size", ErrInvalid, arch.EmbeddingWidth, grid, grid)
+	}
+	return m.embedding(&engine.Scene{Embedding: values, Resized: m.resizedSize(imageSize)}, imageSize)
+}
+
+// Embed encodes an upright image. Alpha is ignored, and samples of over 8 bits are scaled from the range in use.
 func (m *Model) Embed(ctx context.Context, img image.Image) (*Embedding, error) {
-	picture, err := m.resize(img)
+	wrapped, err := wrap(img)
 	if err != nil {
 		return nil, err
 	}
+	picture := m.firstPicture(wrapped)
 	scenes, err := m.engine.Encode(ctx, []*imageio.Picture{picture}, false)
 	if err != nil {
 		return nil, err
@@ -40,11 +51,32 @@ func (m *Model) Embed(ctx context.Context, img image.Image) (*Embedding, error) 
 	return m.embedding(scenes[0], img.Bounds().Size())
 }
 
-func (m *Model) resize(img image.Image) (*imageio.Picture, error) {
+func wrap(img image.Image) (*imageio.Image, error) {
 	if img == nil || img.Bounds().Empty() {
 		return nil, fmt.Errorf("%w image: it has no pixels", ErrInvalid)
 	}
-	return imageio.Resize(img, imageio.Fit(img.Bounds().Size(), m.plan.InputSize)), nil
+	return imageio.Wrap(img), nil
+}
+
+func (m *Model) resizedSize(size image.Point) image.Point {
+	if m.options.Preprocess == "medsam" {
+		return image.Pt(m.plan.InputSize, m.plan.InputSize)
+	}
+	return imageio.Fit(size, m.plan.InputSize)
+}
+
+// firstPicture is the whole image's. It comes before any crop's, since it may change the image's levels.
+func (m *Model) firstPicture(img *imageio.Image) *imageio.Picture {
+	if m.options.Preprocess == "micro-sam" {
+		img.StretchChannels()
+	}
+	return m.picture(img, image.Rectangle{Max: img.Size()})
+}
+
+func (m *Model) picture(img *imageio.Image, part image.Rectangle) *imageio.Picture {
+	picture := img.Resize(part, m.resizedSize(part.Size()))
+	picture.UnitRange = m.options.Preprocess == "medsam"
+	return picture
 }
 
 func (m *Model) embedding(scene *engine.Scene, size image.Point) (*Embedding, error) {

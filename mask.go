@@ -18,10 +18,11 @@ type Mask struct {
 	PredictedIoU float32
 	// StabilityScore is near 1 if the mask hardly changes when the logits' threshold moves.
 	StabilityScore float32
-	// Prompt is the index of the prompt that gave the mask, or for an automatic one, of the grid's point.
+	// Prompt is the index of the prompt that gave the mask, or for an automatic one, of its click in its crop.
 	Prompt int
-	// Point is the click that gave an automatic mask, and nil for others.
+	// Point is the click that gave an automatic mask, and nil for others. Crop is the part of the image that was searched.
 	Point *Point
+	Crop  image.Rectangle
 	// Logits is the low-resolution map behind the mask, if [Prompt.KeepLogits] asked for it.
 	Logits []float32
 }

@@ -32,15 +32,25 @@ type Options struct {
 	Attention string
 	// Threads is the number of CPU threads. Zero means all that the process may use.
 	Threads int
+	// Preprocess is "sam", or what a fine-tuned model was trained with. "medsam" stretches the image to a square
+	// and scales its levels to 0..1. "micro-sam" first stretches each channel to 0..255.
+	Preprocess string
+	// IgnoreOrientation takes files' pixels as they are stored, whatever their EXIF says.
+	IgnoreOrientation bool
+	// FastDecode lets libjpeg-turbo decode a large JPEG at a reduced size, which changes the results a little.
+	FastDecode bool
+	// MaxPixels and MaxFileBytes refuse larger images before they are decoded. Zero means 250 million, and 1 GiB.
+	MaxPixels, MaxFileBytes int64
 	// MaxMemory caps [Plan.PlannedBytes]. On the CPU, an image that would break the cap is refused. To hold
 	// garbage within it too, give [Plan.HostBytes] to [runtime/debug.SetMemoryLimit].
 	MaxMemory int64
-	// ImageBytes is the memory that reading and decoding the largest image takes: about 2 bytes a pixel for
-	// a JPEG, and 5 for a PNG. Zero means a JPEG of 12 megapixels. A larger image is decoded alone.
+	// ImageBytes is the memory that reading and decoding the largest image takes: 4 or 5 bytes a pixel for
+	// most. Zero allows for about 4 megapixels. A larger image is decoded alone.
 	ImageBytes int64
 	// OtherBytes is the main memory that the rest of the program holds, for the plan to allow for.
 	OtherBytes int64
-	// DiscardEmbeddings leaves [Result.Embedding] nil, so that embeddings need not leave a GPU.
+	// DiscardEmbeddings leaves [Result.Embedding] nil, so that embeddings need not leave a GPU, and an
+	// image with nothing to segment skips the encoder.
 	DiscardEmbeddings bool
 	// OnDownload, if set, hears how many of a checkpoint's bytes have arrived.
 	OnDownload func(done, total int64)
@@ -62,10 +72,11 @@ func (o *Options) resolve() (Options, error) {
 	err := errors.Join(
 		checkCount("batch", r.Batch), checkCount("prompt batch", r.PromptBatch), checkCount("thread count", r.Threads),
 		choose("precision", &r.Precision, "auto", "fp32", "fp16", "bf16"),
+		choose("preprocessing", &r.Preprocess, "sam", "medsam", "micro-sam"),
 		choose("attention", &r.Attention, "fused", "unfused"),
 	)
-	if min(r.MaxMemory, r.ImageBytes, r.OtherBytes) < 0 {
-		err = errors.Join(err, fmt.Errorf("%w amount of memory: it is negative", ErrInvalid))
+	if min(r.MaxMemory, r.ImageBytes, r.OtherBytes, r.MaxPixels, r.MaxFileBytes) < 0 {
+		err = errors.Join(err, fmt.Errorf("%w size or limit: it is negative", ErrInvalid))
 	}
 	if !gpuID.MatchString(r.Device) {
 		err = errors.Join(err, choose("device", &r.Device, "auto", "cpu", "cuda", "cuda:0"))

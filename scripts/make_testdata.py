@@ -90,6 +90,7 @@ def write_seeded_samples(name: str, sam: Sam, step: int) -> None:
 def write_resize_hashes() -> None:
     image = Image.open(TESTDATA / LOSSLESS[0])
     sizes = [(256, 170), (1024, 682), (347, 100), (100, 231), (347, 231), (7, 5), (1, 1), (700, 3), (300, 137), (300, 136)]
+    sizes += [(w, w * 2 // 3) for w in range(20, 700, 29)] + [(694, 462), (347 // 3, 77)]
     hashes = [hashlib.sha256(image.resize(size, Image.Resampling.BILINEAR).tobytes()).hexdigest() for size in sizes]
     write_json(TESTDATA / "resized.json", [{"size": s, "sha256": h} for s, h in zip(sizes, hashes, strict=True)])
 

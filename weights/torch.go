@@ -19,7 +19,7 @@ var torchTypes = map[global]valueType{
 }
 
 // wrapperKeys are where training code keeps the model, beside the optimiser and the like.
-var wrapperKeys = []string{"model", "model_state", "state_dict", "model_state_dict"}
+var wrapperKeys = []string{"model", "model_state", "state_dict", "model_state_dict", "sam", "net"}
 
 // torchZip is an archive of FOLDER/data.pkl, which describes the tensors, and FOLDER/data/KEY for each storage.
 type torchZip struct {

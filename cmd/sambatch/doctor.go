@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/sambatch/sambatch/internal/backend/cuda"
 	"github.com/sambatch/sambatch/internal/cudrv"
 	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/machine"
 	"github.com/sambatch/sambatch/internal/simd"
 	"github.com/sambatch/sambatch/kernels"
@@ -22,9 +24,10 @@ import (
 
 // diagnosis is what doctor finds.
 type diagnosis struct {
-	PTX      string         `json:"ptx_sha256"`
-	WhyNoGPU string         `json:"why_no_gpu,omitempty"`
-	Devices  []deviceHealth `json:"devices"`
+	PTX       string            `json:"ptx_sha256"`
+	WhyNoGPU  string            `json:"why_no_gpu,omitempty"`
+	Devices   []deviceHealth    `json:"devices"`
+	Libraries map[string]string `json:"image_libraries"`
 }
 
 type deviceHealth struct {
@@ -81,6 +84,12 @@ func diagnose(ctx context.Context, full bool) diagnosis {
 		ID: "cpu", Name: fmt.Sprintf("%s (%s)", machine.Processor(), simd.InstructionSet()), FreeBytes: machine.AvailableBytes(),
 		Checks: []checkResult{runChecks(graph.Float32, cases, func(c backendtest.Case) error { return c.Check(ctx, cpu.New(2), graph.Float32) })},
 	}}}
+	d.Libraries = map[string]string{}
+	for name, err := range imageio.Libraries() {
+		if d.Libraries[name] = "in use"; err != nil {
+			d.Libraries[name] = "not in use: " + err.Error()
+		}
+	}
 	gpus, err := cuda.Find()
 	if err != nil {
 		d.WhyNoGPU = err.Error()
@@ -154,6 +163,9 @@ func (d diagnosis) print(out io.Writer) {
 	}
 	if d.WhyNoGPU != "" {
 		fmt.Fprintf(out, "no GPU: %s\n", d.WhyNoGPU)
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Libraries)) {
+		fmt.Fprintf(out, "%s: %s\n", name, d.Libraries[name])
 	}
 	fmt.Fprintf(out, "GPU kernels: %s\n", d.PTX)
 }

@@ -12,7 +12,7 @@ import (
 
 // writeFile makes a file that the user named appear whole or not at all.
 func writeFile(path string, content func(io.Writer) error) error {
-	return dataset.Folder(filepath.Dir(path)).Write(filepath.Base(path), content)
+	return dataset.Folder{Path: filepath.Dir(path)}.Write(filepath.Base(path), content)
 }
 
 // traced runs work, and with a path keeps its trace there, however it ends.

@@ -64,15 +64,3 @@ func addModelFlags(flags *pflag.FlagSet, model *string, opts *sambatch.Options) 
 func addSnapshotFlag(flags *pflag.FlagSet, path *string) {
 	flags.StringVar(path, "memory-snapshot", "", "draw every buffer over time in this HTML `FILE`")
 }
-
-// automaticFlags have the names and defaults of Meta's amg.py.
-func automaticFlags(auto *sambatch.AutoOptions) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("automatic", pflag.ContinueOnError)
-	flags.SortFlags = false
-	flags.IntVar(&auto.PointsPerSide, "points-per-side", auto.PointsPerSide, "side of the grid of clicks for automatic masks")
-	flags.Float64Var(&auto.PredIoUThresh, "pred-iou-thresh", auto.PredIoUThresh, "keep automatic masks whose predicted IoU is over this")
-	flags.Float64Var(&auto.StabilityScoreThresh, "stability-score-thresh", auto.StabilityScoreThresh, "keep automatic masks that are at least this stable")
-	flags.Float64Var(&auto.StabilityScoreOffset, "stability-score-offset", auto.StabilityScoreOffset, "how far the threshold moves to measure stability")
-	flags.Float64Var(&auto.BoxNMSThresh, "box-nms-thresh", auto.BoxNMSThresh, "drop a mask whose box has more than this IoU with a better one's")
-	return flags
-}

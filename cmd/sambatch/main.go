@@ -27,7 +27,10 @@ var errSomeFailed = errors.New("some images failed")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal then ends the process at once
+	context.AfterFunc(ctx, func() {
+		stop() // a second signal then ends the process at once
+		fmt.Fprintln(os.Stderr, "\nfinishing the images in flight; a second signal stops at once")
+	})
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
@@ -55,8 +58,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case !parsed || errors.Is(err, sambatch.ErrInvalid):
 		fmt.Fprintf(stderr, "sambatch: %v\nSee '%s --help'.\n", err, command.CommandPath())
 		return exitUsage
-	case ctx.Err() != nil:
-		fmt.Fprintln(stderr, "sambatch: interrupted; the files written so far are whole")
+	case errors.Is(err, context.Canceled):
+		fmt.Fprintln(stderr, "sambatch: interrupted; the same command goes on from here")
 		return exitCouldNotRun
 	}
 	fmt.Fprintf(stderr, "sambatch: %v\n", err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"regexp"
 	"runtime"
 	"slices"
@@ -17,14 +18,15 @@ import (
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/backend/cuda"
+	"github.com/sambatch/sambatch/internal/job"
 	"github.com/sambatch/sambatch/internal/planner"
 	"github.com/sambatch/sambatch/internal/snapshot"
 )
 
 type planFlags struct {
-	model, gpu, snapshot string
-	options              sambatch.Options
-	json                 bool
+	model, gpu, images, snapshot string
+	options                      sambatch.Options
+	json                         bool
 }
 
 func planCommand() *cobra.Command {
@@ -41,6 +43,7 @@ func planCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.gpu, "gpu", "", "plan for a GPU by `NAME`, and not for this machine: "+gpuNames())
+	flags.StringVar(&f.images, "images", "", "allow for the largest image in this `DIR`, and not for 4 megapixels")
 	addModelFlags(flags, &f.model, &f.options)
 	addSnapshotFlag(flags, &f.snapshot)
 	flags.BoolVar(&f.json, "json", false, "print the plan as an object")
@@ -78,6 +81,13 @@ func (f *planFlags) run(stdout io.Writer) error {
 	device, err := f.device()
 	if err != nil {
 		return err
+	}
+	if f.images != "" {
+		work, err := job.New(job.Config{Images: f.images, Save: job.Kinds[:3], Auto: sambatch.DefaultAutoOptions(), Options: f.options, Stdin: os.Stdin})
+		if err != nil {
+			return err
+		}
+		f.options = work.Budget(liveBytes())
 	}
 	plan, noRoom := sambatch.Estimate(f.model, device, &f.options)
 	if noRoom != nil && !errors.Is(noRoom, sambatch.ErrNoRoom) {
@@ -179,7 +189,7 @@ func (r planReport) print(stdout io.Writer) error {
 	line("activations", r.ActivationBytes, "")
 	line("workspace", r.WorkspaceBytes, "")
 	if r.ReserveBytes == 0 {
-		line("host", r.HostBytes, "  the program, its queues, and images up to a 12 MP JPEG")
+		line("host", r.HostBytes, "  the program, its queues, and its images")
 		line("peak", r.PlannedBytes, "  planned, for the whole process")
 	} else {
 		line("peak", r.PlannedBytes, "  planned, on the GPU")

@@ -26,10 +26,6 @@ type progress struct {
 	start, said time.Time
 }
 
-func newProgress(out io.Writer, images int) *progress {
-	return startProgress(out, "images", 1, 0, int64(images))
-}
-
 func startProgress(out io.Writer, unit string, unitSize float64, done, total int64) *progress {
 	p := &progress{out: out, unit: unit, unitSize: unitSize, first: done, total: total, start: time.Now()}
 	p.said = p.start

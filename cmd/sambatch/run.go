@@ -7,85 +7,35 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/sambatch/sambatch"
-	"github.com/sambatch/sambatch/internal/dataset"
+	"github.com/sambatch/sambatch/internal/job"
 )
 
-var outputKinds = []string{"embeddings", "masks", "preview"}
-
-type runFlags struct {
-	images, out, model, prompts string
-	snapshot, trace             string
-	save                        []string
-	multimask, json             bool
-	options                     sambatch.Options
-	auto                        *sambatch.AutoOptions
-}
-
 func runCommand() *cobra.Command {
-	f := runFlags{auto: sambatch.DefaultAutoOptions()}
-	automatic := automaticFlags(f.auto)
+	var f runFlags
 	command := &cobra.Command{
 		Use:   "run --images DIR",
 		Short: "Turn a folder of images into embeddings, masks and a preview page",
 		Example: `  sambatch run --images photos/ --batch 16
   sambatch run --images photos/ --save embeddings
-  sambatch run --images photos/ --prompts prompts.jsonl --model vit_h`,
+  sambatch run --images train/ --prompts boxes.json --save coco,yolo
+  sambatch run --images scene/images --roi people/ --invert --save colmap`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := f.check(automatic); err != nil {
+			if err := f.settle(command.Flags()); err != nil {
 				return err
 			}
+			f.Stdin = command.InOrStdin()
 			return traced(command.Context(), f.trace, func(ctx context.Context) error {
 				return f.run(ctx, command.OutOrStdout(), command.ErrOrStderr())
 			})
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&f.images, "images", "", "`DIR` of images, with any folders inside it, or one image")
-	flags.StringVar(&f.out, "out", "sambatch-out", "`DIR` for the results")
-	flags.StringSliceVar(&f.save, "save", outputKinds, "a `LIST` of what to write")
-	addModelFlags(flags, &f.model, &f.options)
-	flags.StringVar(&f.prompts, "prompts", "", "JSON Lines `FILE` of points and boxes; without it, masks are automatic")
-	flags.BoolVar(&f.multimask, "multimask", false, "give three masks for each prompt")
-	flags.AddFlagSet(automatic)
-	addSnapshotFlag(flags, &f.snapshot)
-	flags.StringVar(&f.trace, "trace", "", "write the stages and operations to this JSON `FILE`, for Perfetto")
-	flags.BoolVar(&f.json, "json", false, "print a summary object on stdout")
+	f.add(command.Flags())
 	return command
-}
-
-func (f *runFlags) saves(kind string) bool { return slices.Contains(f.save, kind) }
-
-func (f *runFlags) makesMasks() bool { return f.saves("masks") || f.saves("preview") }
-
-func (f *runFlags) check(automatic *pflag.FlagSet) (err error) {
-	switch {
-	case f.images == "":
-		return usageError("command: --images must name a folder of images")
-	case f.out == "":
-		return usageError("--out: name a folder")
-	case len(f.save) == 0 || slices.ContainsFunc(f.save, func(kind string) bool { return !slices.Contains(outputKinds, kind) }):
-		return usageError("--save %q: use any of %s", strings.Join(f.save, ","), strings.Join(outputKinds, ","))
-	case f.multimask && f.prompts == "":
-		return usageError("--multimask: it needs --prompts")
-	case f.prompts != "" && !f.makesMasks():
-		return usageError("--prompts: nothing would keep their masks; add masks to --save")
-	}
-	automatic.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && f.prompts != "" {
-			err = usageError("--%s: it is for automatic masks, which --prompts turns off", flag.Name)
-		}
-	})
-	return errors.Join(err, f.auto.Validate())
 }
 
 // runSummary is what --json prints.
@@ -93,87 +43,104 @@ type runSummary struct {
 	Done         int     `json:"done"`
 	Skipped      int     `json:"skipped"`
 	Failed       int     `json:"failed"`
+	Left         int     `json:"left"`
 	Masks        int     `json:"masks"`
 	Batch        int     `json:"batch"`
 	BatchLimit   string  `json:"batch_limit"`
 	Device       string  `json:"device"`
 	Seconds      float64 `json:"seconds"`
+	SlowestStage string  `json:"slowest_stage"`
 	PlannedBytes int64   `json:"planned_bytes"`
 	PeakBytes    int64   `json:"peak_bytes"`
 }
 
+// imageProgress is a job.Observer.
+type imageProgress struct {
+	*progress
+	out  io.Writer
+	done int64
+}
+
+func (p *imageProgress) Start(skipped, total int) {
+	p.done, p.progress = int64(skipped), startProgress(p.out, "images", 1, int64(skipped), int64(total))
+}
+
+func (p *imageProgress) Finish(failure error) {
+	if p.done++; failure != nil {
+		p.say("failed: " + failure.Error())
+	}
+	p.set(p.done)
+}
+
+// run takes the end of ctx as a request to finish the images in flight.
 func (f *runFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
-	work, err := f.findWork()
+	work, err := job.New(f.Config)
 	if err != nil {
 		return err
 	}
-	f.options.DiscardEmbeddings = !f.saves("embeddings")
-	f.options.ImageBytes, f.options.OtherBytes = work.largestImageBytes(f.options.MaxMemory), liveBytes()
-	model, err := openModel(ctx, f.model, f.options, stderr)
+	options := work.Budget(liveBytes())
+	model, err := openModel(ctx, f.Model, options, stderr)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	plan := model.Plan()
+	plan, start, shown := model.Plan(), time.Now(), &imageProgress{out: stderr}
 	defer keepToPlan(plan)()
-	if err := dataset.Folder(f.out).WriteManifest(f.manifest(model, work)); err != nil {
-		return fmt.Errorf("%w; choose another folder with --out", err)
+	if work.Saves("nerfstudio") && work.Transforms == "" {
+		fmt.Fprintln(stderr, "there is no transforms.json in or beside --images, so only masks are written; --transforms can name one")
 	}
 
-	start := time.Now()
-	w := newWriter(f, newProgress(stderr, len(work.entries)))
-	if err := w.writeAll(ctx, model, work); err != nil {
+	s, err := work.Run(context.WithoutCancel(ctx), ctx.Done(), model, shown)
+	if shown.progress != nil {
+		shown.finish()
+	}
+	if err != nil {
 		return err
 	}
 	summary := runSummary{
-		Done: w.done, Failed: w.failed, Masks: w.masks, Batch: plan.Batch, BatchLimit: plan.BatchLimit, Device: plan.Device.ID,
-		Seconds: time.Since(start).Seconds(), PlannedBytes: plan.PlannedBytes, PeakBytes: model.PeakBytes(),
+		Done: s.Done, Skipped: s.Skipped, Failed: s.Failed, Left: s.Left, Masks: s.Masks, Batch: plan.Batch, BatchLimit: plan.BatchLimit, Device: plan.Device.ID,
+		Seconds: time.Since(start).Seconds(), SlowestStage: s.Slowest, PlannedBytes: plan.PlannedBytes, PeakBytes: model.PeakBytes(),
 	}
-	if err := writeSnapshot(f.snapshot, f.model, f.options, plan, summary.PeakBytes); err != nil {
-		return err
-	}
-	f.report(stderr, summary)
+	f.report(stderr, summary, s)
+	err = writeSnapshot(f.snapshot, f.Model, options, plan, summary.PeakBytes)
 	if f.json {
-		if err := json.NewEncoder(stdout).Encode(summary); err != nil {
-			return err
-		}
+		err = errors.Join(err, json.NewEncoder(stdout).Encode(summary))
 	}
-	if summary.Failed > 0 {
+	switch {
+	case err == nil && s.Left > 0:
+		return ctx.Err()
+	case err == nil && s.Failed > 0:
 		return errSomeFailed
 	}
-	return nil
+	return err
 }
 
-func (f *runFlags) manifest(model *sambatch.Model, work *work) dataset.Manifest {
-	plan := model.Plan()
-	m := dataset.Manifest{
-		Model:     dataset.ManifestModel{Name: f.model, Architecture: plan.Architecture, InputSize: plan.InputSize, Fingerprint: model.Fingerprint()},
-		Precision: plan.Precision, Attention: f.options.Attention,
-		Automatic: (*dataset.ManifestAutomatic)(work.auto),
-	}
-	if work.prompts != nil {
-		m.Prompts = &dataset.ManifestPrompts{SHA256: work.prompts.SHA256, Multimask: f.multimask}
-	}
-	return m
-}
-
-func (f *runFlags) report(stderr io.Writer, s runSummary) {
-	line := fmt.Sprintf("%d done, %d failed", s.Done, s.Failed)
-	if f.makesMasks() {
+func (f *runFlags) report(stderr io.Writer, s runSummary, all job.Summary) {
+	line := fmt.Sprintf("%d done, %d done earlier, %d failed", s.Done, s.Skipped, s.Failed)
+	if f.MakesMasks() {
 		line += ", " + counted(s.Masks, "mask")
+	}
+	if all.EmptyMasks > 0 {
+		line += fmt.Sprintf(" (%d empty)", all.EmptyMasks)
 	}
 	line += fmt.Sprintf(" in %.1f s", s.Seconds)
 	if s.PeakBytes > 0 {
 		line += fmt.Sprintf("; peak memory %d MiB", s.PeakBytes>>20)
 	}
-	fmt.Fprintln(stderr, line)
-	if s.Done > 0 && s.Masks == 0 && f.makesMasks() && f.prompts == "" {
-		fmt.Fprintln(stderr, "no mask passed the filters; lower --pred-iou-thresh and --stability-score-thresh")
+	if s.Done > 0 {
+		line += fmt.Sprintf("; the %s stage set the pace", s.SlowestStage)
 	}
-	if f.saves("preview") {
-		fmt.Fprintf(stderr, "results are in %s; open %s to see them\n", f.out, filepath.Join(f.out, previewName))
-	} else {
-		fmt.Fprintf(stderr, "results are in %s\n", f.out)
+	fmt.Fprintln(stderr, line)
+	if d := all.Dropped; s.Done > 0 && s.Masks == 0 && f.MakesMasks() && f.Prompts == "" {
+		fmt.Fprintf(stderr, "no mask survived: --pred-iou-thresh removed %d, --stability-score-thresh %d, crop edges %d and suppression %d\n",
+			d.ByPredictedIoU, d.ByStability, d.AtCropEdge, d.AsDuplicates)
+	}
+	switch {
+	case s.Left > 0:
+	case f.Saves("preview"):
+		fmt.Fprintf(stderr, "results are in %s; open %s to see them\n", f.Out, filepath.Join(f.Out, "index.html"))
+	default:
+		fmt.Fprintf(stderr, "results are in %s\n", f.Out)
 	}
 }
 

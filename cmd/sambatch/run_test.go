@@ -29,11 +29,18 @@ func sambatchWith(t *testing.T, args ...string) outcome {
 }
 
 func runTiny(t *testing.T, images string, args ...string) outcome {
-	out := t.TempDir()
-	o := sambatchWith(t, append([]string{"run", "--device", "cpu", "--model", parity.TinyModel(), "--images", images, "--out", out}, args...)...)
+	return runTinyInto(t, t.TempDir(), images, args...)
+}
+
+func tinyArguments(out, images string, args ...string) []string {
+	return append([]string{"run", "--device", "cpu", "--model", parity.TinyModel(), "--images", images, "--out", out}, args...)
+}
+
+func runTinyInto(t *testing.T, out, images string, args ...string) outcome {
+	o := sambatchWith(t, tinyArguments(out, images, args...)...)
 	o.files = map[string]string{}
 	err := fs.WalkDir(os.DirFS(out), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && entry.Type().IsRegular() && !strings.HasPrefix(name, ".sambatch/lock") && !strings.HasPrefix(name, ".sambatch/preview") {
 			data, readErr := os.ReadFile(filepath.Join(out, name))
 			o.files[name], err = string(data), readErr
 		}
@@ -108,7 +115,7 @@ func TestRunWritesMetasResultsAndSurvivesABadImage(t *testing.T) {
 	if strings.Contains(page, "<img src=x") || strings.Contains(page, "<b>cut") || !strings.Contains(page, "&lt;b&gt;cut.png") || strings.Count(page, "data:image/") != 4 {
 		t.Error("the preview does not show two images and a failure, with their names as text")
 	}
-	if len(o.files) != 6 || !strings.Contains(o.files["run.json"], `"format_version": 1`) {
+	if len(o.files) != 7 || !strings.Contains(o.files["run.json"], `"format_version": 1`) {
 		t.Errorf("there are %d files, and run.json is %s", len(o.files), o.files["run.json"])
 	}
 }
@@ -116,7 +123,7 @@ func TestRunWritesMetasResultsAndSurvivesABadImage(t *testing.T) {
 func TestFilesDoNotDependOnBatchOrThreads(t *testing.T) {
 	want := runTiny(t, scenes, automatic("3", "--batch", "1")...)
 	for _, batch := range []string{"3", "16"} {
-		if got := runTiny(t, scenes, automatic("3", "--batch", batch, "--threads", batch)...); len(got.files) != 8 || !reflect.DeepEqual(got.files, want.files) {
+		if got := runTiny(t, scenes, automatic("3", "--batch", batch, "--threads", batch)...); len(got.files) != 9 || !reflect.DeepEqual(got.files, want.files) {
 			t.Errorf("batch %s differs: %s", batch, got.stderr)
 		}
 	}
@@ -128,7 +135,7 @@ func TestPromptFile(t *testing.T) {
 		"stray": []byte(`{"image": "other.png", "prompts": []}`),
 	})
 	o := runTiny(t, scenes, "--prompts", filepath.Join(files, "good"), "--multimask", "--save", "masks")
-	if len(storedMasks(t, o.files["masks/scene0001.png.json"])) != 6 || len(storedMasks(t, o.files["masks/scene0000.png.json"])) != 0 || len(o.files) != 4 {
+	if len(storedMasks(t, o.files["masks/scene0001.png.json"])) != 6 || len(storedMasks(t, o.files["masks/scene0000.png.json"])) != 0 || len(o.files) != 5 {
 		t.Errorf("%+v", o)
 	}
 	if o = runTiny(t, scenes, "--prompts", filepath.Join(files, "stray")); o.status != exitCouldNotRun || !strings.Contains(o.stderr, `"other.png"`) {

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
+
+	"github.com/sambatch/sambatch/internal/native"
 )
 
 var errorType = reflect.TypeFor[error]()
@@ -18,7 +20,7 @@ func bind(api any, library uintptr, explain func(symbol string, status int32) er
 		if symbol == "" {
 			continue
 		}
-		address, err := findSymbol(library, symbol)
+		address, err := native.Symbol(library, symbol)
 		if err != nil {
 			return fmt.Errorf("NVIDIA's library has no %s; update it", symbol)
 		}

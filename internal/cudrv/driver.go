@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"sync"
 	"unsafe"
+
+	"github.com/sambatch/sambatch/internal/native"
 )
 
 type (
@@ -93,7 +95,11 @@ type Libraries struct {
 }
 
 func loadDriver() (*Driver, error) {
-	library, err := openLibrary(driverName)
+	driverName := "libcuda.so.1"
+	if runtime.GOOS == "windows" {
+		driverName = "nvcuda.dll"
+	}
+	library, err := native.Open(driverName)
 	if err != nil {
 		return nil, fmt.Errorf("no NVIDIA driver is installed (%s does not load)", driverName)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/sambatch/sambatch/internal/devtools"
+	"github.com/sambatch/sambatch/internal/native"
 )
 
 // recorderSource exports every symbol that we bind, and asserts every constant and struct layout.
@@ -93,7 +94,7 @@ func TestBindingsAgainstTheRealHeaders(t *testing.T) {
 
 	t.Setenv(LtVariable, path)
 	lt, ltErr := loadLt(12040)
-	library, err := openLibrary(path)
+	library, err := native.Open(path)
 	if err != nil || ltErr != nil {
 		t.Fatal(err, ltErr)
 	}

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"unsafe"
+
+	"github.com/sambatch/sambatch/internal/native"
 )
 
 // Lt is the part of cuBLASLt that we use.
@@ -67,15 +70,19 @@ func loadLt(driverVersion int) (*Lt, error) {
 		return nil, fmt.Errorf("%w: %s is off", ErrNoLt, LtVariable)
 	case "":
 	default:
-		library, err := openLibrary(path)
+		library, err := native.Open(path)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w; give the library's path, or off", LtVariable, err)
 		}
 		return bindLt(library, path)
 	}
+	ltName := "libcublasLt.so.%d"
+	if runtime.GOOS == "windows" {
+		ltName = "cublasLt64_%d.dll"
+	}
 	for major := min(driverVersion/1000, 13); major >= 12; major-- {
 		for _, path := range ltPlaces(fmt.Sprintf(ltName, major)) {
-			if library, err := openLibrary(path); err == nil {
+			if library, err := native.Open(path); err == nil {
 				return bindLt(library, path)
 			}
 		}

@@ -1,8 +1,9 @@
-// Package dataset reads prompt files and writes the output folder, one file a format.
+// Package dataset writes the output folder and reads it back, one source file a format.
 package dataset
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -12,27 +13,66 @@ import (
 	"path/filepath"
 )
 
-// Folder is the path of a run's output.
-type Folder string
+// Folder is a run's output. Names in it have forward slashes.
+type Folder struct {
+	Path string
+	// Drafts is where files are made before they take their place. If it is empty, that is beside them.
+	Drafts string
+}
 
-// Write makes a file appear whole or not at all. Its name has forward slashes, and must stay inside the folder.
-func (f Folder) Write(name string, content func(io.Writer) error) error {
+// Join returns a name's path.
+func (f Folder) Join(name string) string { return filepath.Join(f.Path, filepath.FromSlash(name)) }
+
+// place makes room for a file, and returns its path and one for its draft.
+func (f Folder) place(name string) (path, draft string, err error) {
 	if !filepath.IsLocal(filepath.FromSlash(name)) {
-		return fmt.Errorf("%s would lie outside %s", name, f)
+		return "", "", fmt.Errorf("%s would lie outside %s", name, f.Path)
 	}
-	path := filepath.Join(string(f), filepath.FromSlash(name))
-	if err := writeWhole(path, content); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
+	path = f.Join(name)
+	return path, filepath.Join(cmp.Or(f.Drafts, filepath.Dir(path)), ".sambatch-"+rand.Text()+".tmp"), os.MkdirAll(filepath.Dir(path), 0o777)
+}
+
+// Write makes a file appear whole or not at all.
+func (f Folder) Write(name string, content func(io.Writer) error) error {
+	path, draft, err := f.place(name)
+	if err == nil {
+		err = writeWhole(path, draft, content)
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", f.Join(name), err)
 	}
 	return nil
 }
 
-func writeWhole(path string, content func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+// Link makes a name lead to an input. It leaves alone anything but an earlier link, and copies a file where there are no links.
+func (f Folder) Link(name, target string) error {
+	if info, err := os.Lstat(f.Join(name)); err == nil && info.Mode()&os.ModeSymlink == 0 {
+		return nil
+	}
+	path, draft, err := f.place(name)
+	if err == nil {
+		target, err = filepath.Abs(target)
+	}
+	if err != nil {
 		return err
 	}
+	if os.Symlink(target, draft) == nil {
+		return os.Rename(draft, path)
+	}
+	source, err := os.Open(target)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return f.Write(name, func(w io.Writer) error {
+		_, err := io.Copy(w, source)
+		return err
+	})
+}
+
+func writeWhole(path, draftPath string, content func(io.Writer) error) error {
 	// os.CreateTemp would make the result private, whatever the umask says.
-	draft, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".sambatch-"+rand.Text()+".tmp"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	draft, err := os.OpenFile(draftPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
@@ -51,7 +91,8 @@ func writeWhole(path string, content func(io.Writer) error) error {
 	return nil
 }
 
-func (f Folder) writeJSON(name string, value any, indent string) error {
+// WriteJSON is Write for one value.
+func (f Folder) WriteJSON(name string, value any, indent string) error {
 	return f.Write(name, func(w io.Writer) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)

@@ -1,9 +1,12 @@
 package dataset
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
+	"os"
 	"strings"
 
 	"github.com/sambatch/sambatch"
@@ -11,8 +14,8 @@ import (
 )
 
 // WriteEmbedding stores an image's embedding as NumPy's .npy, version 1.0.
-func (f Folder) WriteEmbedding(image string, e *sambatch.Embedding) error {
-	return f.Write("embeddings/"+image+".npy", func(w io.Writer) error {
+func (f Folder) WriteEmbedding(name string, e *sambatch.Embedding) error {
+	return f.Write(name, func(w io.Writer) error {
 		if _, err := w.Write(npyHeader(e.Shape())); err != nil {
 			return err
 		}
@@ -27,4 +30,19 @@ func npyHeader(shape []int) []byte {
 	text := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%s), }", dimensions)
 	text += strings.Repeat(" ", alignment-1-(len(magic)+2+len(text))%alignment) + "\n"
 	return append(binary.LittleEndian.AppendUint16([]byte(magic), uint16(len(text))), text...)
+}
+
+// ReadEmbedding takes only what WriteEmbedding wrote.
+func (f Folder) ReadEmbedding(name string) ([]float32, error) {
+	const headerBytes, channels = 128, 256
+	data, err := os.ReadFile(f.Join(name))
+	if err != nil {
+		return nil, fmt.Errorf("%w; make it with --save embeddings", err)
+	}
+	grid := int(math.Sqrt(float64(max(len(data)-headerBytes, 0) / 4 / channels)))
+	values := make([]float32, channels*grid*grid)
+	if rest, ok := bytes.CutPrefix(data, npyHeader([]int{1, channels, grid, grid})); !ok || copy(backend.Bytes(values), rest) != len(rest) {
+		return nil, fmt.Errorf("%s is damaged; delete it, and run its folder's command again", f.Join(name))
+	}
+	return values, nil
 }

@@ -3,7 +3,10 @@ package dataset
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
+	"fmt"
 	"image"
+	"os"
 
 	"github.com/sambatch/sambatch"
 )
@@ -54,8 +57,19 @@ func (f Folder) WriteMasks(name string, size image.Point, masks []sambatch.Mask)
 		}
 		if m.Point != nil {
 			file.Annotations[i].Points = [][2]float64{{m.Point.X, m.Point.Y}}
-			file.Annotations[i].CropBox = []int{0, 0, size.X, size.Y}
+			file.Annotations[i].CropBox = []int{m.Crop.Min.X, m.Crop.Min.Y, m.Crop.Dx(), m.Crop.Dy()}
 		}
 	}
-	return f.writeJSON("masks/"+name+".json", file, "")
+	return f.WriteJSON(MasksName(name), file, "")
+}
+
+// MasksName returns an image's mask file.
+func MasksName(image string) string { return "masks/" + image + ".json" }
+
+func (f Folder) readMasks(image string) (file sa1bFile, err error) {
+	data, err := os.ReadFile(f.Join(MasksName(image)))
+	if err == nil && json.Unmarshal(data, &file) != nil {
+		err = fmt.Errorf("%s is damaged; delete it and run again", f.Join(MasksName(image)))
+	}
+	return file, err
 }

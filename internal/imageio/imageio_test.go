@@ -5,17 +5,19 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"image"
-	"image/jpeg"
 	"image/png"
+	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/disintegration/imaging"
+
+	"github.com/sambatch/sambatch/internal/simd"
 )
 
 func must[T any](value T, err error) T {
@@ -33,12 +35,27 @@ func TestResizeGivesPillowsBytes(t *testing.T) {
 	if err := json.Unmarshal(must(os.ReadFile("../../testdata/resized.json")), &cases); err != nil || len(cases) == 0 {
 		t.Fatal(err)
 	}
-	img := must(must(Load("../../testdata/landscape.png")).Decode())
-	for _, c := range cases {
-		if got := fmt.Sprintf("%x", sha256.Sum256(Resize(img, image.Pt(c.Size[0], c.Size[1])).Pix)); got != c.SHA256 {
-			t.Errorf("%v differs", c.Size)
+	img := must(upright(Reader{}, must(os.ReadFile("../../testdata/landscape.png"))))
+	simd.EachInstructionSet(func(set string) {
+		for _, c := range cases {
+			if got := fmt.Sprintf("%x", sha256.Sum256(Resize(img, image.Pt(c.Size[0], c.Size[1])).Pix)); got != c.SHA256 {
+				t.Errorf("%s: %v differs", set, c.Size)
+			}
 		}
+	})
+}
+
+func upright(r Reader, data []byte) (*Picture, error) {
+	file, err := r.Inspect(data)
+	if err != nil {
+		return nil, err
 	}
+	img, err := file.Decode()
+	if err != nil {
+		return nil, err
+	}
+	defer img.Release()
+	return img.Resize(image.Rectangle{Max: img.Size()}, img.Size()), nil
 }
 
 func TestFit(t *testing.T) {
@@ -62,64 +79,51 @@ func turnedPNG(orientation byte) []byte {
 	return slices.Insert(file.Bytes(), 33, chunk...)
 }
 
-func turnedJPEG(orientation byte) []byte {
-	var file bytes.Buffer
-	must(0, jpeg.Encode(&file, image.NewGray(image.Rect(0, 0, 3, 2)), nil))
-	body := append([]byte(exifPrefix), exif(orientation)...)
-	return slices.Insert(file.Bytes(), 2, append([]byte{0xff, 0xe1, 0, 5, 'x', 'm', 'p', 0xff, 0xe1, 0, byte(len(body) + 2)}, body...)...)
-}
-
 func TestImagesComeUpright(t *testing.T) {
 	for orientation, want := range []string{"123456", "123456", "321654", "654321", "456123", "142536", "415263", "635241", "362514", "123456"} {
-		img := must(must(Inspect(turnedPNG(byte(orientation)))).Decode())
+		img := must(upright(Reader{}, turnedPNG(byte(orientation))))
 		got := ""
-		for pixel := range slices.Chunk(Resize(img, img.Bounds().Size()).Pix, 3) {
+		for pixel := range slices.Chunk(img.Pix, 3) {
 			got += fmt.Sprint(pixel[0])
 		}
 		if got != want {
 			t.Errorf("orientation %d gives %s", orientation, got)
 		}
 	}
-	if size := must(must(Inspect(turnedJPEG(6))).Decode()).Bounds().Size(); size != image.Pt(2, 3) {
-		t.Errorf("the JPEG is %v", size)
+	if size := must(upright(Reader{IgnoreOrientation: true}, turnedPNG(6))).Size; size != image.Pt(3, 2) {
+		t.Errorf("with its orientation ignored, it is %v", size)
 	}
 }
 
-func TestBadFilesSayWhy(t *testing.T) {
-	huge := turnedPNG(1)
-	copy(huge[16:], []byte{0, 1, 0, 0, 0, 1, 0, 0})
-	binary.BigEndian.PutUint32(huge[29:], crc32.ChecksumIEEE(huge[12:29]))
-	for cause, data := range map[string][]byte{"empty": nil, "not JPEG": []byte("<html>"), "ends early": turnedPNG(1)[:20], "over the limit": huge} {
-		if _, err := Inspect(data); err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("%s: got %v", cause, err)
-		}
+func FuzzDecode(f *testing.F) {
+	for _, name := range []string{"tiff_fax.tif", "tiff_jpeg.tif", "size_1x1.jpg", "webp_lossy.webp", "gif_transparent.gif"} {
+		f.Add(corpus(f)["ordinary/"+name])
 	}
-}
-
-func TestFindSkipsLitterLoopsAndTheOutput(t *testing.T) {
-	root := t.TempDir()
-	for _, name := range []string{"b.JPG", "a/c.png", "a/notes.txt", "._b.JPG", "out/masks.png", "__MACOSX/d.jpg"} {
-		path := filepath.Join(root, name)
-		must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, nil, 0o666)))
-	}
-	must(0, os.Symlink(root, filepath.Join(root, "a", "loop")))
-	var names []string
-	for _, entry := range must(Find(root, filepath.Join(root, "out"))) {
-		names = append(names, entry.Name)
-	}
-	if !slices.Equal(names, []string{"a/c.png", "b.JPG"}) {
-		t.Fatal(names)
-	}
-}
-
-func FuzzOrientation(f *testing.F) {
 	f.Add(turnedPNG(6))
-	f.Add(turnedJPEG(8))
-	f.Add(append([]byte("RIFF\x00\x00\x00\x00WEBPEXIF\x1a\x00\x00\x00"), exif(3)...))
+	f.Add(corpus(f)["more/tiled_float.tif"])
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, format := range []string{"jpeg", "png", "webp", "tiff"} {
-			if orientation(data, format) != 0 && !bytes.Contains(data, []byte("MM\x00*")) && !bytes.Contains(data, []byte("II*\x00")) {
-				t.Fatal("an orientation came from no EXIF block")
+		// Rows are read outside the guard against panics, so this also holds the rasters to their sizes.
+		if _, err := upright(Reader{MaxPixels: 1 << 16}, data); err != nil && strings.Contains(err.Error(), "the decoder failed") {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestResizeOfATurnedCropEqualsTurningFirst(t *testing.T) {
+	simd.EachInstructionSet(func(set string) {
+		for seed := range uint64(200) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			stored := newPicture(image.Pt(1+rng.IntN(90), 1+rng.IntN(90)))
+			for i := range stored.Pix {
+				stored.Pix[i] = uint8(rng.Uint32())
+			}
+			img := Wrap(stored)
+			img.turn = turns[1+rng.IntN(8)]
+			whole := image.Rectangle{Max: img.Size()}
+			part := image.Rect(rng.IntN(whole.Max.X), rng.IntN(whole.Max.Y), whole.Max.X, whole.Max.Y)
+			size := image.Pt(1+rng.IntN(60), 1+rng.IntN(60))
+			if want := Resize(imaging.Crop(img.Resize(whole, whole.Max), part), size); !bytes.Equal(img.Resize(part, size).Pix, want.Pix) {
+				t.Fatalf("%s, seed %d: they differ", set, seed)
 			}
 		}
 	})

@@ -3,11 +3,71 @@ package imageio
 import (
 	"image"
 	"math"
+	"slices"
+
+	"github.com/sambatch/sambatch/internal/simd"
 )
 
-// Pillow filters 8-bit images in fixed point with this many fractional bits, one axis after
-// the other, and rounds to 8 bits in between. The same steps give the same bytes.
-const fractionBits = 22
+// Image is a decoded image. Its pixels stay as stored; only what Resize makes of them is turned upright.
+type Image struct {
+	raster
+	// stored is the file's size, which the raster falls short of after a reduced decode.
+	stored image.Point
+	turn   turn
+}
+
+// turn takes stored pixels upright: first the mirrors, and then the swap of rows with columns.
+type turn struct{ mirrorX, mirrorY, swap bool }
+
+// turns is indexed by EXIF orientation.
+var turns = map[int]turn{
+	2: {mirrorX: true}, 3: {mirrorX: true, mirrorY: true}, 4: {mirrorY: true},
+	5: {swap: true}, 6: {mirrorY: true, swap: true}, 7: {true, true, true}, 8: {mirrorX: true, swap: true},
+}
+
+func (t turn) axes(p image.Point) image.Point {
+	if t.swap {
+		return image.Pt(p.Y, p.X)
+	}
+	return p
+}
+
+// Wrap takes an image that is upright already.
+func Wrap(img image.Image) *Image { return &Image{raster: rasterOf(img), stored: img.Bounds().Size()} }
+
+// Size returns the upright image's.
+func (m *Image) Size() image.Point { return m.turn.axes(m.stored) }
+
+// Release lets the next image reuse this one's memory.
+func (m *Image) Release() {
+	if m.release != nil {
+		m.release()
+	}
+	m.raster = raster{}
+}
+
+// StretchChannels scales each channel from its own range to 0..255, rounding down.
+func (m *Image) StretchChannels() {
+	inner, buffer := m.row, make([]uint8, 3*m.size.X)
+	least, most := [3]uint8{255, 255, 255}, [3]uint8{}
+	for y := range m.size.Y {
+		for i, level := range inner(y, buffer) {
+			least[i%3], most[i%3] = min(least[i%3], level), max(most[i%3], level)
+		}
+	}
+	var levels [3][256]uint8
+	for c := range levels {
+		for level := int(least[c]); level <= int(most[c]); level++ {
+			levels[c][level] = uint8(float32(float32(level-int(least[c]))/(float32(most[c]-least[c])+1e-7)) * 255)
+		}
+	}
+	m.row = func(y int, dst []uint8) []uint8 {
+		for i, level := range inner(y, dst) {
+			dst[i] = levels[i%3][level]
+		}
+		return dst
+	}
+}
 
 // Fit returns the size that SAM gives an image: the long side becomes longSide.
 func Fit(size image.Point, longSide int) image.Point {
@@ -16,87 +76,113 @@ func Fit(size image.Point, longSide int) image.Point {
 	return image.Pt(side(size.X), side(size.Y))
 }
 
-// window holds the weights of the sources of one output pixel.
-type window struct {
-	first   int
-	weights []int32
-}
-
-// triangleWindows widens the filter when shrinking, which is what antialiases.
-func triangleWindows(from, to int) []window {
+// triangle is Pillow's bilinear filter from pixels low to high of an axis. It widens when shrinking, which
+// is what antialiases. For a mirrored axis of the given length, the outputs come in reverse.
+func triangle(low, high, to, length int, mirrored bool) *simd.Filter {
+	from := high - low
 	scale := float64(from) / float64(to)
 	support := max(scale, 1)
-	windows := make([]window, to)
-	var heights []float64
-	for i := range windows {
+	f := &simd.Filter{Taps: min(int(math.Ceil(2*support)), from), Firsts: make([]int32, to)}
+	if from == to {
+		f.Taps = 1
+	}
+	f.Weights = make([]int32, to*f.Taps)
+	heights := make([]float64, f.Taps)
+	for i := range to {
 		// The conversions keep the compiler from fusing a multiply and an add, which would round differently.
 		centre := float64((float64(i) + 0.5) * scale)
-		first, end := max(int(centre-support+0.5), 0), min(int(centre+support+0.5), from)
-		heights = heights[:0]
+		first := min(max(int(centre-support+0.5), 0), from-f.Taps)
 		var total float64
-		for source := first; source < end; source++ {
-			height := max(0, 1-math.Abs(float64((float64(source)-centre+0.5)*(1/support))))
-			heights, total = append(heights, height), total+height
+		for j := range heights {
+			heights[j] = max(0, 1-math.Abs(float64((float64(first+j)-centre+0.5)*(1/support))))
+			total += heights[j]
 		}
-		windows[i] = window{first, make([]int32, len(heights))}
 		for j, height := range heights {
-			windows[i].weights[j] = int32(0.5 + height/total*(1<<fractionBits))
+			f.Weights[i*f.Taps+j] = int32(0.5 + height/total*(1<<simd.FractionBits))
+		}
+		if f.Firsts[i] = int32(low + first); mirrored {
+			f.Firsts[i] = int32(length - low - first - f.Taps)
 		}
 	}
-	return windows
+	if mirrored {
+		slices.Reverse(f.Firsts)
+		slices.Reverse(f.Weights)
+	}
+	return f
 }
 
-func toLevel(sum int32) uint8 { return uint8(min((sum+1<<(fractionBits-1))>>fractionBits, 255)) }
+func (r raster) across(f *simd.Filter) raster {
+	buffer := make([]uint8, 3*r.size.X)
+	return raster{size: image.Pt(len(f.Firsts), r.size.Y), row: func(y int, dst []uint8) []uint8 {
+		f.Across(dst, r.row(y, buffer))
+		return dst
+	}}
+}
 
-// Resize applies Pillow's antialiased bilinear filter, bit for bit.
+// down must be read from top to bottom. It keeps only the rows under its filter.
+func (r raster) down(f *simd.Filter) raster {
+	ring, held, under := newPicture(image.Pt(r.size.X, f.Taps)), make([][]uint8, f.Taps), make([][]uint8, f.Taps)
+	next := 0
+	return raster{size: image.Pt(r.size.X, len(f.Firsts)), row: func(y int, dst []uint8) []uint8 {
+		first := int(f.Firsts[y])
+		for next = max(next, first); next < first+f.Taps; next++ {
+			held[next%f.Taps] = r.row(next, ring.Row(next%f.Taps))
+		}
+		for i := range under {
+			under[i] = held[(first+i)%f.Taps]
+		}
+		f.Down(dst, y, under)
+		return dst
+	}}
+}
+
+// Resize is Image.Resize for the whole of an upright image.
 func Resize(img image.Image, size image.Point) *Picture {
-	if picture, ok := img.(*Picture); ok && picture.Size == size {
-		return picture
-	}
-	// Pillow 13 filters down first when an image loses over twice as many rows as columns.
-	if lost := img.Bounds().Size().Sub(size); lost.Y > max(2*lost.X, 0) {
-		img = acrossThenDown(img, image.Pt(img.Bounds().Dx(), size.Y))
-	}
-	return acrossThenDown(img, size)
+	return Wrap(img).Resize(image.Rectangle{Max: img.Bounds().Size()}, size)
 }
 
-func acrossThenDown(img image.Image, size image.Point) *Picture {
-	from := img.Bounds().Size()
-	narrow, row := newPicture(image.Pt(size.X, from.Y)), make([]uint8, 3*from.X)
-	across := triangleWindows(from.X, size.X)
-	for y := range from.Y {
-		readRow(row, img, y)
-		filterAcross(narrow.Row(y), row, across)
+// Resize returns a part of the upright image, as Pillow would after turning and cropping it: bit for bit.
+// That means fixed point, one axis after the other, and 8 bits in between.
+func (m *Image) Resize(part image.Rectangle, size image.Point) *Picture {
+	scaled := func(p image.Point) image.Point {
+		p = m.turn.axes(p)
+		return image.Pt(p.X*m.size.X/m.stored.X, p.Y*m.size.Y/m.stored.Y)
 	}
-	if from.Y == size.Y {
-		return narrow
+	low, high, to := scaled(part.Min), scaled(part.Max), m.turn.axes(size)
+	across := triangle(low.X, max(high.X, low.X+1), to.X, m.size.X, m.turn.mirrorX)
+	down := triangle(low.Y, max(high.Y, low.Y+1), to.Y, m.size.Y, m.turn.mirrorY)
+	// Pillow 13 filters down first when an image loses over twice as many rows as columns.
+	var rows raster
+	if lost := m.turn.axes(high.Sub(low)).Sub(size); lost.Y > max(2*lost.X, 0) != m.turn.swap {
+		rows = m.down(down).across(across)
+	} else {
+		rows = m.across(across).down(down)
 	}
+	return m.turn.apply(rows)
+}
 
-	out, sums := newPicture(size), make([]int32, 3*size.X)
-	for y, w := range triangleWindows(from.Y, size.Y) {
-		clear(sums)
-		for i, weight := range w.weights {
-			for x, level := range narrow.Row(w.first + i)[:len(sums)] {
-				sums[x] += int32(level) * weight
-			}
+func (t turn) apply(rows raster) *Picture {
+	size := rows.size
+	out, buffer := newPicture(t.axes(size)), make([]uint8, 3*size.X)
+	stepX, stepY, start := 3, 3*size.X, 0
+	if t.swap {
+		stepX, stepY = 3*size.Y, 3
+	}
+	if t.mirrorX {
+		start, stepX = start+(size.X-1)*stepX, -stepX
+	}
+	if t.mirrorY {
+		start, stepY = start+(size.Y-1)*stepY, -stepY
+	}
+	for y := range size.Y {
+		at := start + y*stepY
+		if stepX == 3 {
+			rows.row(y, out.Pix[at:][:3*size.X])
+			continue
 		}
-		for x, line := 0, out.Row(y); x < len(sums); x++ {
-			line[x] = toLevel(sums[x])
+		for row, x := rows.row(y, buffer), 0; x < len(row); x, at = x+3, at+stepX {
+			*(*[3]uint8)(out.Pix[at:]) = [3]uint8(row[x:])
 		}
 	}
 	return out
-}
-
-func filterAcross(dst, src []uint8, windows []window) {
-	for x, w := range windows {
-		var r, g, b int32
-		pixels := src[3*w.first:]
-		for i, weight := range w.weights {
-			pixel := pixels[3*i : 3*i+3]
-			r += int32(pixel[0]) * weight
-			g += int32(pixel[1]) * weight
-			b += int32(pixel[2]) * weight
-		}
-		dst[3*x], dst[3*x+1], dst[3*x+2] = toLevel(r), toLevel(g), toLevel(b)
-	}
 }

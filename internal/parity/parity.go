@@ -3,16 +3,17 @@
 package parity
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"image"
+	_ "image/png" // the stored images' format
 	"math"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
 
-	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/mask"
 )
 
@@ -39,12 +40,9 @@ func Read(tb testing.TB, name string) []byte {
 }
 
 // Image decodes a file of the repository.
-func Image(tb testing.TB, name string) (img image.Image) {
+func Image(tb testing.TB, name string) image.Image {
 	tb.Helper()
-	file, err := imageio.Inspect(Read(tb, name))
-	if err == nil {
-		img, err = file.Decode()
-	}
+	img, _, err := image.Decode(bytes.NewReader(Read(tb, name)))
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -8,12 +8,12 @@ import (
 )
 
 const (
-	// DefaultImageBytes is enough for a JPEG of 12 megapixels.
-	DefaultImageBytes = 28 << 20
+	// DefaultImageBytes is enough for a JPEG of 4 megapixels.
+	DefaultImageBytes = 16 << 20
 	// CodeBytes is the part of the process that Go's collector does not count: the program and its libraries.
 	CodeBytes = 12 << 20
-	// slackBytes covers the runtime, the preview's pictures, and garbage between collections.
-	slackBytes     = 22 << 20
+	// slackBytes covers the runtime, the writers, and garbage between collections.
+	slackBytes     = 16 << 20
 	leastMaskBytes = 4 << 20
 	// One thread prepares an image in about the time that this much of the encoder's work takes on one.
 	prepareFLOPs = 5e10

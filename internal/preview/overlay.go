@@ -3,17 +3,13 @@ package preview
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"errors"
-	"html/template"
 	"image"
 	"image/color"
 	"image/jpeg"
 	"image/png"
 	"math"
 	"slices"
-
-	"github.com/disintegration/imaging"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/imageio"
@@ -27,18 +23,15 @@ const (
 	fillAlpha = 115
 )
 
-func pictures(resized image.Image, masks []sambatch.Mask) (photo, overlay template.URL, err error) {
-	size := imageio.Fit(resized.Bounds().Size(), thumbnailSide)
+func pictures(result sambatch.Result) (photo, overlay []byte, err error) {
+	size := imageio.Fit(result.Size, thumbnailSide)
+	thumbnail, opaque := imageio.Resize(result.Resized, size), image.NewRGBA(image.Rectangle{Max: size})
+	for i := range size.X * size.Y {
+		*(*[4]uint8)(opaque.Pix[4*i:]) = [4]uint8{thumbnail.Pix[3*i], thumbnail.Pix[3*i+1], thumbnail.Pix[3*i+2], 0xff}
+	}
 	var photoFile, overlayFile bytes.Buffer
-	err = errors.Join(
-		jpeg.Encode(&photoFile, imaging.Clone(imageio.Resize(resized, size)), &jpeg.Options{Quality: 80}),
-		png.Encode(&overlayFile, paint(masks, size)),
-	)
-	return dataURL("image/jpeg", photoFile.Bytes()), dataURL("image/png", overlayFile.Bytes()), err
-}
-
-func dataURL(mediaType string, data []byte) template.URL {
-	return template.URL("data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(data))
+	err = errors.Join(jpeg.Encode(&photoFile, opaque, &jpeg.Options{Quality: 80}), png.Encode(&overlayFile, paint(result.Masks, size)))
+	return photoFile.Bytes(), overlayFile.Bytes(), err
 }
 
 // paint draws large masks first, so that the parts of an object stay visible on it.

@@ -2,12 +2,14 @@
 package preview
 
 import (
-	"cmp"
 	_ "embed"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"html/template"
 	"io"
-	"slices"
-	"sync"
+	"iter"
+	"os"
 
 	"github.com/sambatch/sambatch"
 )
@@ -21,58 +23,59 @@ const (
 //go:embed page.html
 var pageSource string
 
-var pageTemplate = template.Must(template.New("page").Parse(pageSource))
+var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
+	"dataURL": func(kind string, data []byte) template.URL {
+		return template.URL("data:image/" + kind + ";base64," + base64.StdEncoding.EncodeToString(data))
+	},
+}).Parse(pageSource))
 
-// Page collects a run's results. Its methods are safe for concurrent use.
-type Page struct {
-	mutex    sync.Mutex
-	cards    []card
-	failures []string
-}
-
-type card struct {
+// Card is one image on the page. A run stores it as JSON, so that a resumed run can show it too.
+type Card struct {
 	Name                 string
 	Width, Height, Masks int
-	Photo, Overlay       template.URL
+	Photo, Overlay       []byte
 }
 
-// Add shows a finished image. The caller picks which MaxImages those are.
-func (p *Page) Add(result sambatch.Result) error {
-	c := card{Name: result.Name, Width: result.Size.X, Height: result.Size.Y, Masks: len(result.Masks)}
-	var err error
-	if c.Photo, c.Overlay, err = pictures(result.Resized, result.Masks); err != nil {
-		return err
-	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.cards = append(p.cards, c)
-	return nil
+// NewCard draws a finished image.
+func NewCard(result sambatch.Result) (c Card, err error) {
+	c = Card{Name: result.Name, Width: result.Size.X, Height: result.Size.Y, Masks: len(result.Masks)}
+	c.Photo, c.Overlay, err = pictures(result)
+	return c, err
 }
 
-// Fail lists an image's error.
-func (p *Page) Fail(err error) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if len(p.failures) < maxFailures {
-		p.failures = append(p.failures, err.Error())
-	}
-}
-
-// Summary is what the page says of the whole run.
-type Summary struct {
+// Page is a whole run.
+type Page struct {
 	Model        string
 	Done, Failed int
+	CardFiles    []string
+	Failures     []string
 }
 
-// Write renders the page, in order of name.
-func (p *Page) Write(w io.Writer, summary Summary) error {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	slices.SortFunc(p.cards, func(a, b card) int { return cmp.Compare(a.Name, b.Name) })
-	slices.Sort(p.failures)
-	return pageTemplate.Execute(w, struct {
-		Summary
-		Cards    []card
-		Failures []string
-	}{summary, p.cards, p.failures})
+// Fail counts an image's error, and lists the first ones.
+func (p *Page) Fail(message string) {
+	if p.Failed++; p.Failed <= maxFailures {
+		p.Failures = append(p.Failures, message)
+	}
+}
+
+// Write renders the page, with one card in memory at a time.
+func (p *Page) Write(w io.Writer) error {
+	var readErr error
+	var cards iter.Seq[Card] = func(yield func(Card) bool) {
+		for _, file := range p.CardFiles {
+			var c Card
+			data, err := os.ReadFile(file)
+			if err == nil {
+				err = json.Unmarshal(data, &c)
+			}
+			if readErr = err; err != nil || !yield(c) {
+				return
+			}
+		}
+	}
+	err := pageTemplate.Execute(w, struct {
+		*Page
+		Cards iter.Seq[Card]
+	}{p, cards})
+	return errors.Join(err, readErr)
 }

@@ -20,9 +20,10 @@ func accelerated() []kernels {
 		return nil
 	}
 	return []kernels{{
-		name:      "avx2",
-		matMul:    matMulAVX2,
-		transpose: transposeAVX2,
+		name:         "avx2",
+		matMul:       matMulAVX2,
+		transpose:    transposeAVX2,
+		filterAcross: acrossAVX2, filterDown: downAVX2,
 		add: func(dst, a, b []float32) {
 			whole := len(dst) / vectorWidth * vectorWidth
 			addAVX2(first(dst), first(a), first(b), whole/vectorWidth)

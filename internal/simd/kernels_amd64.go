@@ -57,3 +57,9 @@ func panelScaleAVX2(x *float32, rows int, factor *Lanes)
 
 //go:noescape
 func transposeStripAVX2(dst *float32, dstStride uintptr, src *float32, srcStride uintptr, blocks int)
+
+//go:noescape
+func filterAcrossAVX2(dst *uint8, src *uint8, firsts *int32, weights *int32, taps int, pairs int)
+
+//go:noescape
+func filterDownAVX2(dst *uint8, rows *[]uint8, weights *int32, taps int, blocks int)

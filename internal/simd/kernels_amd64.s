@@ -1836,3 +1836,113 @@ done34:
 	ADDQ $+1, CX
 	VZEROUPPER
 	RET
+
+// func filterAcrossAVX2(dst *uint8, src *uint8, firsts *int32, weights *int32, taps int, pairs int)
+// Requires: AVX, AVX2
+TEXT ·filterAcrossAVX2(SB), NOSPLIT, $0-48
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), CX
+	MOVQ     firsts+16(FP), DX
+	MOVQ     weights+24(FP), BX
+	VPCMPEQD Y0, Y0, Y0
+	VPSRLD   $0x1f, Y0, Y0
+	VPSLLD   $0x15, Y0, Y0
+	MOVQ     pairs+40(FP), SI
+	SUBQ     $+1, SI
+	JL       done35
+
+loop35:
+	MOVLQSX (DX), DI
+	LEAQ    (DI)(DI*2), DI
+	ADDQ    CX, DI
+	MOVLQSX 4(DX), R8
+	LEAQ    (R8)(R8*2), R8
+	ADDQ    CX, R8
+	VMOVDQA Y0, Y1
+	MOVQ    taps+32(FP), R9
+	SUBQ    $+1, R9
+	JL      done36
+
+loop36:
+	VMOVD     (DI), X2
+	VPINSRD   $0x01, (R8), X2, X2
+	VPMOVZXBD X2, Y2
+	VMOVDQU   (BX), Y3
+	VPMULLD   Y3, Y2, Y2
+	VPADDD    Y2, Y1, Y1
+	ADDQ      $+3, DI
+	ADDQ      $+3, R8
+	ADDQ      $+32, BX
+	SUBQ      $+1, R9
+	JGE       loop36
+
+done36:
+	ADDQ         $+1, R9
+	VPSRAD       $0x16, Y1, Y1
+	VPACKUSDW    Y1, Y1, Y1
+	VPACKUSWB    Y1, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VMOVD        X1, (AX)
+	VMOVD        X2, 3(AX)
+	ADDQ         $+6, AX
+	ADDQ         $+8, DX
+	SUBQ         $+1, SI
+	JGE          loop35
+
+done35:
+	ADDQ $+1, SI
+	VZEROUPPER
+	RET
+
+// func filterDownAVX2(dst *uint8, rows *[]uint8, weights *int32, taps int, blocks int)
+// Requires: AVX, AVX2
+TEXT ·filterDownAVX2(SB), NOSPLIT, $0-40
+	MOVQ     dst+0(FP), AX
+	VPCMPEQD Y0, Y0, Y0
+	VPSRLD   $0x1f, Y0, Y0
+	VPSLLD   $0x15, Y0, Y0
+	XORQ     CX, CX
+	MOVQ     blocks+32(FP), DX
+	SUBQ     $+1, DX
+	JL       done37
+
+loop37:
+	MOVQ    rows+8(FP), BX
+	MOVQ    weights+16(FP), SI
+	VMOVDQA Y0, Y1
+	VMOVDQA Y0, Y2
+	MOVQ    taps+24(FP), R8
+	SUBQ    $+1, R8
+	JL      done38
+
+loop38:
+	MOVQ         (BX), DI
+	VPBROADCASTD (SI), Y4
+	VPMOVZXBD    (DI)(CX*1), Y3
+	VPMULLD      Y4, Y3, Y3
+	VPADDD       Y3, Y1, Y1
+	VPMOVZXBD    8(DI)(CX*1), Y3
+	VPMULLD      Y4, Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	ADDQ         $+24, BX
+	ADDQ         $+4, SI
+	SUBQ         $+1, R8
+	JGE          loop38
+
+done38:
+	ADDQ         $+1, R8
+	VPSRAD       $0x16, Y1, Y1
+	VPSRAD       $0x16, Y2, Y2
+	VPACKUSDW    Y2, Y1, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPACKUSWB    X4, X3, X3
+	VMOVDQU      X3, (AX)(CX*1)
+	ADDQ         $+16, CX
+	SUBQ         $+1, DX
+	JGE          loop37
+
+done37:
+	ADDQ $+1, DX
+	VZEROUPPER
+	RET

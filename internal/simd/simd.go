@@ -24,6 +24,9 @@ type kernels struct {
 	panelBiasMax func(x, outer, inner []float32, peak Lanes) Lanes
 	panelExp2    func(x []float32, shift, sum Lanes) Lanes
 	panelScale   func(x []float32, factor Lanes)
+	// The filters are optional, and return how much of the row they did.
+	filterAcross func(f *Filter, dst, src []uint8) int
+	filterDown   func(dst []uint8, rows [][]uint8, weights []int32) int
 }
 
 var (

@@ -16,6 +16,8 @@ type Span struct {
 	Track, Name string
 	Start       time.Time
 	Length      time.Duration
+	// Workers is how many such spans the track can have at once.
+	Workers int
 }
 
 // Listener may be called from any goroutine.
@@ -48,9 +50,9 @@ func From(ctx context.Context, kind Kind) Listener {
 }
 
 // Since reports a span that ends now.
-func (l Listener) Since(start time.Time, track, name string) {
+func (l Listener) Since(start time.Time, track, name string, workers int) {
 	if l != nil {
-		l(Span{track, name, start, time.Since(start)})
+		l(Span{track, name, start, time.Since(start), workers})
 	}
 }
 

@@ -94,7 +94,7 @@ func (c *Backend) Compile(ops []graph.Op, at backend.Places) (backend.Program, e
 			c.cores.Lock()
 			start := time.Now()
 			c.run(ctx, kernel, batch, c.Floats(at.Workspace, workspace))
-			listener.Since(start, "cpu", ops[i].Writes().Name)
+			listener.Since(start, "cpu", ops[i].Writes().Name, 1)
 			c.cores.Unlock()
 			if err := ctx.Err(); err != nil {
 				return err

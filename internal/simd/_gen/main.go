@@ -35,6 +35,8 @@ func main() {
 	panelBiasMax()
 	panelExp2()
 	panelScale()
+	filterAcross()
+	filterDown()
 	Generate()
 }
 

@@ -1,0 +1,114 @@
+package dataset
+
+import (
+	"bufio"
+	"cmp"
+	"compress/zlib"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"image"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/mask"
+)
+
+func rleOf(m sambatch.Mask) mask.RLE {
+	return mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts}
+}
+
+// layer is a mask, and the value to paint it with.
+type layer struct {
+	mask.RLE
+	value uint16
+}
+
+// chunkWriter makes a PNG chunk of each write.
+type chunkWriter struct {
+	io.Writer
+	name string
+}
+
+func (w chunkWriter) Write(data []byte) (int, error) {
+	body := append([]byte(w.name), data...)
+	_, err := w.Writer.Write(binary.BigEndian.AppendUint32(append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), body...), crc32.ChecksumIEEE(body)))
+	return len(data), err
+}
+
+// writePNG paints layers in order on a grey image of the given size, which may be smaller than theirs.
+// It works in strips, since image/png would need the whole image at once.
+func writePNG(w io.Writer, size image.Point, depth int, layers ...layer) error {
+	const stripRows, differenceFromAbove = 256, 2
+	header := append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(size.X)), uint32(size.Y)), byte(8*depth), 0, 0, 0, 0)
+	_, err := io.WriteString(w, "\x89PNG\r\n\x1a\n")
+	_, headerErr := chunkWriter{w, "IHDR"}.Write(header)
+	chunks := bufio.NewWriterSize(chunkWriter{w, "IDAT"}, 32<<10)
+	packer, packerErr := zlib.NewWriterLevel(chunks, zlib.BestSpeed)
+	stride := size.X * depth
+	strip, above, line := make([]byte, min(stripRows, size.Y)*stride), make([]byte, stride), make([]byte, 1+stride)
+	err = errors.Join(err, headerErr, packerErr)
+	for top := 0; top < size.Y && err == nil; top += stripRows {
+		rows := image.Rect(0, top, size.X, min(top+stripRows, size.Y))
+		clear(strip)
+		for _, l := range layers {
+			l.paint(strip, rows, size, depth)
+		}
+		for row := range slices.Chunk(strip[:rows.Dy()*stride], stride) {
+			line[0] = differenceFromAbove
+			for i, value := range row {
+				line[1+i], above[i] = value-above[i], value
+			}
+			_, err = packer.Write(line) // after one failure, all later writes fail
+		}
+	}
+	err = errors.Join(err, packer.Close(), chunks.Flush())
+	_, endErr := chunkWriter{w, "IEND"}.Write(nil)
+	return cmp.Or(err, endErr)
+}
+
+// paint gives each pixel of a strip the mask's pixel under its centre.
+func (l layer) paint(strip []byte, rows image.Rectangle, size image.Point, depth int) {
+	first := func(position, from, to int) int { return (2*position*to + from - 1) / (2 * from) }
+	l.EachSpan(func(column, top, bottom int) {
+		top, bottom = max(first(top, l.Height, size.Y), rows.Min.Y), min(first(bottom, l.Height, size.Y), rows.Max.Y)
+		for x := first(column, l.Width, size.X); x < first(column+1, l.Width, size.X); x++ {
+			for y := top; y < bottom; y++ {
+				pixel := strip[((y-rows.Min.Y)*size.X+x)*depth:]
+				pixel[0], pixel[depth-1] = byte(l.value>>8), byte(l.value)
+			}
+		}
+	})
+}
+
+// WriteBinary stores a mask as an 8-bit image of the given size, with 255 on the mask.
+func (f Folder) WriteBinary(name string, size image.Point, m mask.RLE) error {
+	return f.Write(name, func(w io.Writer) error { return writePNG(w, size, 1, layer{m, 255}) })
+}
+
+// Union returns the pixels of an image that are in any mask.
+func Union(size image.Point, masks []sambatch.Mask) mask.RLE {
+	union := mask.FromSpans(size, nil)
+	for _, m := range masks {
+		union = mask.FromSpans(size, append(union.Spans(), rleOf(m).Spans()...))
+	}
+	return union
+}
+
+// ErrUnfit marks an image's results that a format cannot hold.
+var ErrUnfit = errors.New("it has more masks than a 16-bit image can number; leave labels out of --save")
+
+// WriteLabels stores each mask's number, from 1, in a 16-bit image. Where masks overlap, the smaller shows.
+func (f Folder) WriteLabels(name string, size image.Point, masks []sambatch.Mask) error {
+	if len(masks) > math.MaxUint16 {
+		return ErrUnfit
+	}
+	layers := make([]layer, len(masks))
+	for i, m := range masks {
+		layers[i] = layer{rleOf(m), uint16(i + 1)}
+	}
+	slices.SortStableFunc(layers, func(a, b layer) int { return cmp.Compare(b.Area(), a.Area()) })
+	return f.Write(name, func(w io.Writer) error { return writePNG(w, size, 2, layers...) })
+}

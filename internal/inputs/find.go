@@ -1,0 +1,162 @@
+// Package inputs lists a run's images: from a folder, a single file, a list of paths, or tar archives.
+package inputs
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/textfile"
+)
+
+// extensions includes a format that cannot be read, so that such files fail by name and are not passed over.
+var extensions = []string{".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic", ".heif", ".avif", ".jxl"}
+
+// Entry is an image, or with Err set, something that could not be listed.
+type Entry struct {
+	// Name has forward slashes. Unless Err is set, it cannot lead out of a folder that it is joined to.
+	Name string
+	// Path is the file, or the archive that holds it.
+	Path string
+	// Member counts an archive's members from 1, and is 0 for a plain file.
+	Member          int
+	Bytes, Modified int64
+	Err             error
+}
+
+func hasImageName(name string) bool {
+	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
+}
+
+func isLitter(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return strings.HasPrefix(part, ".") && part != "." && part != ".." || part == "__MACOSX" || part == "@eaDir"
+	})
+}
+
+func looksLikeImage(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 32)) // what cannot be read is no image
+	return imageio.LooksLikeImage(head)
+}
+
+type finder struct {
+	avoid []fs.FileInfo // the skipped folders, and those being walked
+	found []Entry
+}
+
+// Find lists a folder, an image, an archive, or a text file of paths, which "-" reads from stdin. In folders it
+// follows links, goes by order of name, and leaves out hidden files, loops and the folders to skip.
+func Find(source string, stdin io.Reader, skip ...string) ([]Entry, error) {
+	var f finder
+	for _, folder := range skip {
+		if info, err := os.Stat(folder); err == nil {
+			f.avoid = append(f.avoid, info)
+		}
+	}
+	if source == "-" {
+		return f.list(stdin)
+	}
+	info, err := os.Stat(source)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		f.avoid = append(f.avoid, info)
+		err = f.walk(Entry{Path: source})
+	case hasImageName(source) || isArchive(source) || info.Mode().IsRegular() && looksLikeImage(source):
+		f.add(Entry{Name: filepath.Base(source), Path: source}, true)
+	default:
+		file, err := os.Open(source)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return f.list(file)
+	}
+	return f.found, err
+}
+
+func (f *finder) walk(folder Entry) error {
+	children, err := os.ReadDir(folder.Path)
+	for _, child := range children {
+		if !isLitter(child.Name()) {
+			f.add(Entry{Name: path.Join(folder.Name, child.Name()), Path: filepath.Join(folder.Path, child.Name())}, false)
+		}
+	}
+	return err
+}
+
+// add takes a file that the user named for an image, whatever it is called.
+func (f *finder) add(entry Entry, named bool) {
+	info, err := os.Stat(entry.Path)
+	switch named = named || hasImageName(entry.Name); {
+	case err != nil && (named || isArchive(entry.Name)):
+		entry.Err = err
+	case err != nil:
+		return
+	case info.IsDir():
+		if slices.ContainsFunc(f.avoid, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+			return
+		}
+		f.avoid = append(f.avoid, info)
+		entry.Err = f.walk(entry)
+		if f.avoid = f.avoid[:len(f.avoid)-1]; entry.Err == nil {
+			return
+		}
+	case info.Mode().IsRegular() && isArchive(entry.Name):
+		if entry.Err = f.archive(entry); entry.Err == nil {
+			return
+		}
+	case named || path.Ext(entry.Name) == "" && info.Mode().IsRegular() && looksLikeImage(entry.Path):
+		entry.Bytes, entry.Modified = info.Size(), info.ModTime().UnixNano()
+	default:
+		return
+	}
+	f.found = append(f.found, entry)
+}
+
+// list names a path by its place in the working folder, or else in the whole file system, so that adding lines renames nothing.
+func (f *finder) list(source io.Reader) ([]Entry, error) {
+	data, err := textfile.ReadFrom(source)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is neither an image, a tar archive nor a list of paths")
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	for line := range strings.FieldsFuncSeq(string(data), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if _, err := os.Lstat(line); err != nil {
+			line = filepath.FromSlash(strings.ReplaceAll(strings.Trim(line, " \t\""), `\`, "/"))
+			if line == "" || line[0] == '#' {
+				continue
+			}
+		}
+		whole, _ := filepath.Abs(line) // it fails only as Getwd would have
+		name, err := filepath.Rel(here, whole)
+		if err != nil || !filepath.IsLocal(name) {
+			name = strings.TrimLeft(strings.Replace(whole, ":", "", len(filepath.VolumeName(whole))/2), `/\`)
+		}
+		f.add(Entry{Name: filepath.ToSlash(name), Path: line}, true)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(f.found, func(e Entry) (again bool) {
+		again, seen[e.Name] = seen[e.Name] && e.Err == nil, true
+		return again
+	}), nil
+}

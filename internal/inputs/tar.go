@@ -1,0 +1,107 @@
+package inputs
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+func isCompressed(name string) bool {
+	return strings.HasSuffix(strings.ToLower(name), ".tar.gz") || strings.EqualFold(path.Ext(name), ".tgz")
+}
+
+func isArchive(name string) bool {
+	return isCompressed(name) || strings.EqualFold(path.Ext(name), ".tar")
+}
+
+// Cursor reads archives' members. Reading them in order passes through each archive once.
+type Cursor struct {
+	file   *os.File
+	reader *tar.Reader
+	header *tar.Header
+	member int
+}
+
+// Close closes the current archive.
+func (c *Cursor) Close() {
+	if c.file != nil {
+		_ = c.file.Close() // it was only read
+	}
+	*c = Cursor{}
+}
+
+func (c *Cursor) seek(archive string, member int) (err error) {
+	if c.reader == nil || c.file.Name() != archive || member <= c.member {
+		c.Close()
+		if c.file, err = os.Open(archive); err != nil {
+			return err
+		}
+		var stream io.Reader = c.file
+		if isCompressed(archive) {
+			if stream, err = gzip.NewReader(c.file); err != nil {
+				return err
+			}
+		}
+		c.reader = tar.NewReader(stream)
+	}
+	for ; c.member < member && err == nil; c.member++ {
+		c.header, err = c.reader.Next()
+	}
+	return err
+}
+
+// Read returns a member's bytes.
+func (c *Cursor) Read(entry Entry) ([]byte, error) {
+	err := c.seek(entry.Path, entry.Member)
+	if err == nil && c.header.Size != entry.Bytes {
+		err = errors.New("it changed during the run")
+	}
+	data := make([]byte, entry.Bytes)
+	if err == nil {
+		_, err = io.ReadFull(c.reader, data)
+	}
+	if err != nil {
+		return nil, damaged(entry.Path, err)
+	}
+	return data, nil
+}
+
+func damaged(archive string, err error) error {
+	return fmt.Errorf("archive %s cannot be read to its end (%w); copy or download it again", archive, err)
+}
+
+// archive lists the images in one, under its own name. As when unpacking, a later member replaces one of the same name.
+func (f *finder) archive(archive Entry) error {
+	var c Cursor
+	defer c.Close()
+	places := map[string]int{}
+	for {
+		if err := c.seek(archive.Path, c.member+1); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return damaged(archive.Path, err)
+		}
+		name := strings.TrimLeft(path.Clean(strings.ReplaceAll(c.header.Name, `\`, "/")), "/")
+		if c.header.Typeflag == tar.TypeDir || isLitter(name) || !hasImageName(name) {
+			continue
+		}
+		entry := Entry{Name: archive.Name + "/" + name, Path: archive.Path, Member: c.member, Bytes: c.header.Size, Modified: c.header.ModTime.UnixNano()}
+		switch {
+		case !filepath.IsLocal(filepath.FromSlash(name)):
+			entry.Err = fmt.Errorf("%s: its name leads out of the archive; pack it again with plain names", entry.Name)
+		case c.header.Typeflag != tar.TypeReg:
+			entry.Err = fmt.Errorf("%s: it is a link; pack it again with tar --dereference --hard-dereference", entry.Name)
+		}
+		if place, again := places[name]; again {
+			f.found[place] = entry
+		} else {
+			places[name], f.found = len(f.found), append(f.found, entry)
+		}
+	}
+}

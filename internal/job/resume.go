@@ -1,0 +1,136 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/dataset"
+	"github.com/sambatch/sambatch/internal/inputs"
+)
+
+func (j *Job) manifest(model *sambatch.Model) *dataset.Manifest {
+	plan, o, auto := model.Plan(), j.Options, j.Auto
+	m := &dataset.Manifest{
+		Model:      dataset.ManifestModel{Name: j.Model, Architecture: plan.Architecture, InputSize: plan.InputSize, Fingerprint: model.Fingerprint()},
+		Pixels:     dataset.Settings{"preprocess": o.Preprocess, "exif": map[bool]string{false: "apply", true: "ignore"}[o.IgnoreOrientation], "fast-decode": o.FastDecode},
+		Arithmetic: dataset.Settings{"precision": plan.Precision, "attention": plan.Attention},
+	}
+	switch {
+	case !j.MakesMasks():
+	case j.prompts != nil:
+		m.Masks = dataset.Settings{"prompts": "given", "multimask": j.Multimask, "invert": j.Invert}
+	default:
+		m.Masks = dataset.Settings{
+			"points-per-side": auto.PointsPerSide, "pred-iou-thresh": auto.PredIoUThresh, "stability-score-thresh": auto.StabilityScoreThresh,
+			"stability-score-offset": auto.StabilityScoreOffset, "box-nms-thresh": auto.BoxNMSThresh, "crop-n-layers": auto.CropLayers,
+			"crop-nms-thresh": auto.CropNMSThresh, "crop-overlap-ratio": auto.CropOverlapRatio, "crop-n-points-downscale-factor": auto.CropPointsDownscaleFactor,
+			"min-mask-region-area": auto.MinMaskRegionArea, "invert": j.Invert,
+		}
+		if j.ROI != "" {
+			maps.Copy(m.Masks, dataset.Settings{"roi": "given", "roi-points": j.ROIPoints, "seed": fmt.Sprint(j.Seed)})
+		}
+	}
+	return m
+}
+
+func readJournals(folder dataset.Folder) (dataset.Records, error) {
+	return folder.ReadJournal(journalName)
+}
+
+// lock keeps a second run out until release is called. The system frees it if the process dies.
+func (j *Job) lock() (release func() error, err error) {
+	drafts := j.folder.Join(stateFolder + "drafts")
+	if err := os.MkdirAll(j.folder.Join(stateFolder), 0o777); err != nil {
+		return nil, fmt.Errorf("%w; choose another folder with --out", err)
+	}
+	lock := flock.New(j.folder.Join(stateFolder+"lock"), flock.SetPermissions(0o666))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("%w; choose a folder with --out on a file system that has locks", err)
+	} else if !locked {
+		return nil, fmt.Errorf("another run is writing to %s; wait for it, or choose another folder with --out", j.Out)
+	}
+	// Any drafts are those of a run that was killed.
+	release = func() error { return errors.Join(os.RemoveAll(drafts), lock.Close()) }
+	if err := errors.Join(os.RemoveAll(drafts), os.Mkdir(drafts, 0o777)); err != nil {
+		return nil, errors.Join(err, release())
+	}
+	j.folder.Drafts = drafts
+	return release, nil
+}
+
+// open makes sure that the folder's results and this run's belong together.
+func (j *Job) open(manifest *dataset.Manifest) (*dataset.Journal, error) {
+	stored, err := j.folder.ReadManifest()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	records, err := readJournals(j.folder)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case j.Overwrite:
+		if err := j.clear(records); err != nil {
+			return nil, err
+		}
+	case stored == nil:
+		clear(records)
+	case len(stored.Differences(manifest)) > 0:
+		return nil, fmt.Errorf("%s holds results made in another way: %s; choose another folder with --out, or replace them with --overwrite",
+			j.Out, strings.Join(stored.Differences(manifest), ", "))
+	case manifest.Masks == nil:
+		manifest.Masks = stored.Masks
+	}
+	// In this order, a crash cannot leave old records under new settings.
+	journal, err := j.folder.OpenJournal(journalName, records)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.folder.WriteManifest(manifest); err != nil {
+		return nil, errors.Join(err, journal.Close())
+	}
+	return journal, nil
+}
+
+func (j *Job) clear(records dataset.Records) error {
+	if len(records) > 0 {
+		for _, name := range []string{cocoName, previewName, "yolo/data.yaml", "nerfstudio/transforms.json"} {
+			_ = os.Remove(j.folder.Join(name)) // most runs have only some of these
+		}
+	}
+	for name, record := range records {
+		if err := j.remove(name, record.Saved); err != nil {
+			return err
+		}
+		delete(records, name)
+	}
+	return nil
+}
+
+// holds returns the kinds of file that an earlier run made from this very input, and that are still there.
+func (j *Job) holds(record *dataset.Record, entry inputs.Entry) (kinds []string) {
+	if record == nil || record.Status != dataset.Done || entry.Err != nil || record.Bytes != entry.Bytes || record.Modified != entry.Modified {
+		return nil
+	}
+	sameRequest := !j.MakesMasks() || record.Request == j.request(entry.Name)
+	return slices.DeleteFunc(slices.Clone(record.Saved), func(kind string) bool {
+		files := filesOf(kind, entry.Name)
+		if files == nil || kind != "embeddings" && !sameRequest {
+			return true
+		}
+		_, err := os.Stat(j.folder.Join(files[0]))
+		return err != nil
+	})
+}
+
+func without(kinds, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return slices.Contains(others, kind) })
+}

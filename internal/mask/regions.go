@@ -1,0 +1,107 @@
+package mask
+
+import (
+	"image"
+	"slices"
+)
+
+// Span is the pixels of column X from Top up to but not including Bottom.
+type Span struct{ X, Top, Bottom int }
+
+// Spans lists the mask, column by column.
+func (r RLE) Spans() (spans []Span) {
+	r.EachSpan(func(x, top, bottom int) { spans = append(spans, Span{x, top, bottom}) })
+	return spans
+}
+
+// FromSpans returns the union of spans in any order, which it sorts.
+func FromSpans(size image.Point, spans []Span) RLE {
+	start := func(s Span) int64 { return int64(s.X)*int64(size.Y) + int64(s.Top) }
+	slices.SortFunc(spans, func(a, b Span) int { return int(start(a) - start(b)) })
+	var runs runWriter
+	for _, s := range spans {
+		if end := start(s) + int64(s.Bottom-s.Top); end > runs.end {
+			runs.set(max(start(s), runs.end), end)
+		}
+	}
+	return runs.finish(size.X, size.Y)
+}
+
+func (r RLE) size() image.Point { return image.Pt(r.Width, r.Height) }
+
+// PlacedAt returns the mask of a crop as a mask of the whole image.
+func (r RLE) PlacedAt(corner, size image.Point) RLE {
+	spans := r.Spans()
+	for i, s := range spans {
+		spans[i] = Span{s.X + corner.X, s.Top + corner.Y, s.Bottom + corner.Y}
+	}
+	return FromSpans(size, spans)
+}
+
+// Inverted returns the pixels that are not in the mask.
+func (r RLE) Inverted() RLE {
+	if len(r.Counts) > 0 && r.Counts[0] == 0 {
+		return RLE{r.Width, r.Height, r.Counts[1:]}
+	}
+	return RLE{r.Width, r.Height, append([]int64{0}, r.Counts...)}
+}
+
+// Regions splits the mask into parts whose pixels touch by a side or a corner.
+func (r RLE) Regions() (regions [][]Span) {
+	spans := r.Spans()
+	parents := make([]int, len(spans))
+	root := func(i int) int {
+		for parents[i] != i {
+			parents[i], i = parents[parents[i]], parents[i]
+		}
+		return i
+	}
+	left := 0
+	for i, s := range spans {
+		parents[i] = i
+		for spans[left].X < s.X-1 || spans[left].X < s.X && spans[left].Bottom < s.Top {
+			left++
+		}
+		for j := left; spans[j].X < s.X && spans[j].Top <= s.Bottom; j++ {
+			parents[max(root(i), root(j))] = min(root(i), root(j))
+		}
+	}
+	numbers := map[int]int{}
+	for i, s := range spans {
+		if root(i) == i {
+			numbers[i], regions = len(regions), append(regions, nil)
+		}
+		regions[numbers[root(i)]] = append(regions[numbers[root(i)]], s)
+	}
+	return regions
+}
+
+func area(spans []Span) (pixels int64) {
+	for _, s := range spans {
+		pixels += int64(s.Bottom - s.Top)
+	}
+	return pixels
+}
+
+// withoutSmall reports whether any region was too small, even if it was spared as the largest.
+func (r RLE) withoutSmall(least int64, spareLargest bool) (_ RLE, found bool) {
+	var kept, largest []Span
+	for _, region := range r.Regions() {
+		if area(region) >= least {
+			kept = append(kept, region...)
+		} else if found = true; area(region) > area(largest) {
+			largest = region
+		}
+	}
+	if kept == nil && spareLargest {
+		kept = largest
+	}
+	return FromSpans(r.size(), kept), found
+}
+
+// Tidied fills holes and then removes islands of fewer than least pixels, as Meta's remove_small_regions does.
+func (r RLE) Tidied(least int64) (_ RLE, changed bool) {
+	outside, filled := r.Inverted().withoutSmall(least, false)
+	tidy, removed := outside.Inverted().withoutSmall(least, true)
+	return tidy, filled || removed
+}

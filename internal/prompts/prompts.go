@@ -1,0 +1,149 @@
+// Package prompts reads prompt files, one source file a format, and matches them with a run's images.
+package prompts
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"image"
+	"math"
+	"os"
+
+	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/textfile"
+)
+
+// Fields is a JSON object whose values are kept as they came.
+type Fields map[string]json.RawMessage
+
+// Object is one prompt, and what else its file says of it.
+type Object struct {
+	Prompt sambatch.Prompt
+	// Class indexes Set.Classes, or is a bare number where the file names none.
+	Class int
+	// Fields goes into the COCO output.
+	Fields Fields
+	// Crowd marks a COCO entry that is passed on, and is no prompt.
+	Crowd bool
+	Line  int
+}
+
+// Image is what a file has for one image.
+type Image struct {
+	Objects []Object
+	// Size is zero unless the file states it. Fractions says that coordinates run from 0 to 1.
+	Size      image.Point
+	Fractions bool
+	// Fields is the entry of a COCO data set.
+	Fields Fields
+	File   string
+	Line   int
+}
+
+// Set is a prompt file, or a folder of them.
+type Set struct {
+	// ByImage is keyed by the run's names for its images.
+	ByImage map[string]*Image
+	Classes []string
+	// COCO holds a data set's other top-level fields, and Unused its images that are not in the run and have no annotation.
+	COCO   Fields
+	Unused []Fields
+	// Results marks a detector's bare list.
+	Results bool
+
+	path  string
+	names *names
+}
+
+// Read tells the format from the content. Root is the images' folder, and images are their names.
+func Read(path, root string, images []string) (*Set, error) {
+	s := &Set{ByImage: map[string]*Image{}, path: path, names: newNames(root, images)}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("prompts: %w", err)
+	}
+	if info.IsDir() {
+		err = s.readYOLO()
+	} else if data, readErr := textfile.Read(path); readErr != nil {
+		err = readErr
+	} else {
+		err = s.parse(data)
+		if err == nil && s.COCO == nil {
+			s.settleClasses()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("prompts %s: %w", path, err)
+	}
+	s.names = nil
+	return s, nil
+}
+
+func (s *Set) parse(data []byte) error {
+	switch text := bytes.TrimSpace(data); {
+	case len(text) == 0:
+		return errors.New("the file is empty")
+	case bytes.HasPrefix(text, []byte("PK\x03\x04")):
+		return errors.New("this is a workbook or another zip archive; save it as CSV")
+	case text[0] == '{' || text[0] == '[':
+		return s.readJSON(data)
+	}
+	return s.readCSV(data)
+}
+
+func atLine(line int, err error) error {
+	if err != nil {
+		return fmt.Errorf("line %d: %w", line, err)
+	}
+	return nil
+}
+
+func (s *Set) image(name string, line int) *Image {
+	if s.ByImage[name] == nil {
+		s.ByImage[name] = &Image{File: s.path, Line: line}
+	}
+	return s.ByImage[name]
+}
+
+func checkedBox(left, top, right, bottom float64) (*sambatch.Box, error) {
+	if !(right > left && bottom > top) || math.IsInf(right-left+bottom-top, 0) {
+		return nil, fmt.Errorf("the box from (%g, %g) to (%g, %g) has no area; check which numbers are corners and which are sizes", left, top, right, bottom)
+	}
+	return &sambatch.Box{X0: left, Y0: top, X1: right, Y1: bottom}, nil
+}
+
+// Wanted returns the objects that get a mask. A nil image has none.
+func (m *Image) Wanted() (objects []Object) {
+	for i := 0; m != nil && i < len(m.Objects); i++ {
+		if !m.Objects[i].Crowd {
+			objects = append(objects, m.Objects[i])
+		}
+	}
+	return objects
+}
+
+// Prompts returns them in pixels, once the image's size is known. A box may overhang the image, but not miss it.
+func (m *Image) Prompts(size image.Point) (prompts []sambatch.Prompt, err error) {
+	if m != nil && cmp.Or(m.Size, size) != size {
+		return nil, fmt.Errorf("%s, line %d, says that it is %d x %d, but it is %d x %d; if it has an EXIF orientation, try the other --exif",
+			m.File, m.Line, m.Size.X, m.Size.Y, size.X, size.Y)
+	}
+	width, height := float64(size.X), float64(size.Y)
+	for _, object := range m.Wanted() {
+		p := object.Prompt
+		if m.Fractions {
+			p.Box = &sambatch.Box{X0: p.Box.X0 * width, Y0: p.Box.Y0 * height, X1: p.Box.X1 * width, Y1: p.Box.Y1 * height}
+		}
+		outside := p.Box != nil && (p.Box.X0 >= width || p.Box.Y0 >= height || p.Box.X1 <= 0 || p.Box.Y1 <= 0)
+		for _, point := range p.Points {
+			outside = outside || point.X < 0 || point.Y < 0 || point.X > width || point.Y > height
+		}
+		if outside {
+			return nil, fmt.Errorf("%s, line %d, has a prompt outside its %d x %d pixels; give coordinates for the image at full size", m.File, object.Line, size.X, size.Y)
+		}
+		prompts = append(prompts, p)
+	}
+	return prompts, nil
+}

@@ -1,0 +1,227 @@
+package sambatch
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"image"
+	"io/fs"
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/trace"
+	"github.com/sambatch/sambatch/pipeline"
+)
+
+// run is what the stages of one call to Run share.
+type run struct {
+	*Model
+	room *semaphore.Weighted // for full-size images
+	// onDevice holds the jobs whose embeddings have a slot, for a run that stops early to give back.
+	onDevice sync.Map
+}
+
+func (r *run) releaseSlots() {
+	for j := range r.onDevice.Range {
+		r.engine.Release(j.(*job).embedding.scene)
+	}
+}
+
+// job is an image on its way through the stages, each of which drops what the later ones do not need.
+type job struct {
+	input     Input
+	err       error
+	file      *imageio.File
+	size      image.Point
+	picture   *imageio.Picture
+	crops     []crop
+	embedding *Embedding
+	masks     []Mask
+	dropped   Dropped
+}
+
+func (j *job) name() string { return cmp.Or(j.input.Name, j.input.Path) }
+
+func (j *job) Bytes() int64 {
+	var bytes int
+	if j.file != nil {
+		bytes += len(j.file.Data)
+	}
+	if j.picture != nil {
+		bytes += len(j.picture.Pix) * (1 + len(j.crops))
+	}
+	if j.embedding != nil {
+		if j.embedding.scene.OnDevice() {
+			return math.MaxInt64 // slots are few, so it waits alone
+		}
+		bytes += 4 * len(j.embedding.Values())
+	}
+	for _, m := range j.masks {
+		bytes += 8*len(m.Counts) + 4*len(m.Logits)
+	}
+	return int64(bytes)
+}
+
+func (j *job) result() Result {
+	if j.err == nil {
+		return Result{Name: j.name(), Size: j.size, Embedding: j.embedding, Masks: j.masks, Dropped: j.dropped, Resized: j.picture}
+	}
+	if named := new(fs.PathError); j.name() == "" || errors.As(j.err, &named) && named.Path == j.name() {
+		return Result{Name: j.name(), Err: j.err}
+	}
+	return Result{Name: j.name(), Err: fmt.Errorf("%s: %w", j.name(), j.err)}
+}
+
+func timed(name string, stage pipeline.Stage[*job]) pipeline.Stage[*job] {
+	do := stage.Do
+	stage.Do = func(ctx context.Context, jobs []*job) error {
+		defer trace.From(ctx, trace.Stages).Since(time.Now(), name, jobs[0].name(), stage.Workers)
+		return do(ctx, jobs)
+	}
+	return stage
+}
+
+// eachSound makes a stage of a step that skips failed jobs.
+func eachSound(step func(context.Context, *job) error) func(context.Context, []*job) error {
+	return func(ctx context.Context, jobs []*job) error {
+		for _, j := range jobs {
+			if j.err != nil {
+				continue
+			}
+			if err := step(ctx, j); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (r *run) load(_ context.Context, j *job) error {
+	reader := imageio.Reader{MaxPixels: r.options.MaxPixels, MaxFileBytes: r.options.MaxFileBytes, IgnoreOrientation: r.options.IgnoreOrientation}
+	if r.options.FastDecode {
+		reader.EnoughSide = r.plan.InputSize
+		if j.input.Auto != nil {
+			reader.EnoughSide <<= min(max(j.input.Auto.CropLayers, 0), 4)
+		}
+	}
+	switch {
+	case j.input.Image != nil:
+	case j.input.Data != nil:
+		j.file, j.err = reader.Inspect(j.input.Data)
+	case j.input.Path != "":
+		j.file, j.err = reader.Load(j.input.Path)
+	default:
+		j.err = fmt.Errorf("%w input: it has no Path, Data or Image", ErrInvalid)
+	}
+	return nil
+}
+
+// preprocess decodes as well as resizes, so that no full-size image ever waits in a queue.
+func (r *run) preprocess(ctx context.Context, j *job) error {
+	given, file := j.input.Image, j.file
+	j.input.Image, j.input.Data, j.file = nil, nil, nil
+	var img *imageio.Image
+	if file == nil {
+		img, j.err = wrap(given)
+	} else if j.err = r.plan.detail.Admit(file.NeedBytes); j.err == nil {
+		bytes := min(file.NeedBytes, r.plan.detail.DecodeBytes)
+		if err := r.room.Acquire(ctx, bytes); err != nil {
+			return err
+		}
+		defer r.room.Release(bytes)
+		img, j.err = file.Decode()
+	}
+	if j.err == nil {
+		defer img.Release()
+		j.err = r.prepare(j, img)
+	}
+	return nil
+}
+
+func (r *run) prepare(j *job, img *imageio.Image) error {
+	j.size, j.picture = img.Size(), r.firstPicture(img)
+	if j.input.Prepare != nil {
+		pixels := sha256.Sum256(j.picture.Pix)
+		if err := j.input.Prepare(&j.input, Decoded{j.size, fmt.Sprintf("%dx%d-%x", j.size.X, j.size.Y, pixels[:12])}); err != nil {
+			return err
+		}
+	}
+	if j.embedding = j.input.Embedding; j.embedding != nil && j.embedding.ImageSize() != j.size {
+		return fmt.Errorf("%w embedding: it is of an image of %v, not %v", ErrInvalid, j.embedding.ImageSize(), j.size)
+	}
+	if j.input.Auto == nil {
+		return nil
+	}
+	if err := j.input.Auto.Validate(); err != nil {
+		return err
+	}
+	j.crops = j.input.Auto.crops(j.size)
+	for i, c := range j.crops {
+		j.crops[i].picture = r.picture(img, c.bounds)
+	}
+	if len(j.crops) == 0 && len(j.input.Auto.promptsIn(crop{bounds: image.Rectangle{Max: j.size}})) == 0 {
+		j.input.Auto = nil
+	}
+	return nil
+}
+
+// encode passes over an image whose embedding nothing would use.
+func (r *run) encode(ctx context.Context, jobs []*job) error {
+	var wanting []*job
+	var pictures []*imageio.Picture
+	for _, j := range jobs {
+		if j.err == nil && j.embedding == nil && (!r.options.DiscardEmbeddings || len(j.input.Prompts) > 0 || j.input.Auto != nil) {
+			wanting, pictures = append(wanting, j), append(pictures, j.picture)
+		}
+	}
+	if len(wanting) == 0 {
+		return nil
+	}
+	scenes, err := r.engine.Encode(ctx, pictures, r.options.DiscardEmbeddings)
+	if err != nil {
+		return err
+	}
+	for i, j := range wanting {
+		if j.embedding, j.err = r.embedding(scenes[i], j.size); scenes[i].OnDevice() {
+			r.onDevice.Store(j, nil)
+		}
+	}
+	return nil
+}
+
+func (r *run) decode(ctx context.Context, j *job) error {
+	if j.embedding == nil {
+		return nil
+	}
+	err := r.segment(ctx, j)
+	if r.options.DiscardEmbeddings {
+		r.onDevice.Delete(j)
+		r.engine.Release(j.embedding.scene)
+		j.embedding = nil
+	}
+	if errors.Is(err, ErrInvalid) || errors.Is(err, backend.ErrNotFinite) {
+		j.err, err = err, nil
+	}
+	return err
+}
+
+func (r *run) segment(ctx context.Context, j *job) error {
+	scene, err := r.sceneOf(j.embedding)
+	if err == nil && len(j.input.Prompts) > 0 {
+		j.masks, err = r.Segment(ctx, j.embedding, j.input.Prompts...)
+	}
+	if err != nil || j.input.Auto == nil {
+		return err
+	}
+	s := search{Model: r.Model, opts: j.input.Auto, size: j.size}
+	found, err := s.all(ctx, scene, j.crops)
+	j.masks, j.dropped, j.crops = append(j.masks, found...), s.dropped, nil
+	return err
+}
