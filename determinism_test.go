@@ -38,3 +38,23 @@ func TestResultsDoNotDependOnBatchThreadsOrOrder(t *testing.T) {
 		shuffler.Shuffle(len(inputs), reflect.Swapper(inputs))
 	}
 }
+
+func TestManyPromptsOfMixedKindsGiveWhatEachGivesAlone(t *testing.T) {
+	rng := rand.New(rand.NewPCG(2, 2))
+	many := make([]Prompt, 500)
+	for i := range many {
+		for range rng.IntN(3) * rng.IntN(6) {
+			many[i].Points = append(many[i].Points, Point{300 * rng.Float64(), 300 * rng.Float64(), rng.IntN(3) == 0})
+		}
+		if many[i].Multimask = rng.IntN(4) == 0; many[i].Points == nil || rng.IntN(2) == 0 {
+			many[i].Box = &Box{100 * rng.Float64(), 100 * rng.Float64(), 150 + 100*rng.Float64(), 200}
+		}
+	}
+	inputs := []Input{{Path: "testdata/portrait.png"}, {Path: scene, Prompts: many}, {Path: "testdata/landscape.png", Prompts: many[:1]}}
+	alone := openTiny(t, Options{Batch: 1, PromptBatch: 1})
+	for i, got := range runAll(t, openTiny(t, Options{Batch: 3, PromptBatch: 7}), inputs) {
+		if want := runAll(t, alone, inputs[i:i+1])[0]; !reflect.DeepEqual(got.Masks, want.Masks) || !slices.Equal(got.Embedding.Values(), want.Embedding.Values()) {
+			t.Errorf("%s differs", got.Name)
+		}
+	}
+}

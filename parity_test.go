@@ -1,8 +1,12 @@
 package sambatch
 
 import (
+	"image"
+	"image/color"
 	"math"
 	"testing"
+
+	"github.com/disintegration/imaging"
 
 	"github.com/sambatch/sambatch/internal/parity"
 	"github.com/sambatch/sambatch/internal/simd"
@@ -104,19 +108,43 @@ func TestPromptedMasksAreMetas(t *testing.T) {
 }
 
 func TestAutomaticMasksAreMetas(t *testing.T) {
-	model := openTiny(t, Options{})
+	model := openTiny(t, Options{Batch: 3})
 	for _, answers := range parity.TinyAnswers(t) {
-		masks, err := model.SegmentAll(t.Context(), embed(t, model, answers.Image), tinyAuto(8))
-		if err != nil || len(masks) != len(answers.Automatic) || len(masks) == 0 {
-			t.Fatalf("%s: %d masks for Meta's %d, error %v", answers.Image, len(masks), len(answers.Automatic), err)
-		}
-		for i, want := range answers.Automatic {
-			got := masks[i]
-			iou := parity.IoU(t, got.rle(), want.Segmentation.Counts)
-			click := math.Hypot(got.Point.X-want.Points[0][0], got.Point.Y-want.Points[0][1])
-			if !(iou >= 0.999 && click < 1e-9) || !near(got.PredictedIoU, want.PredictedIoU, 1e-4) || !near(got.StabilityScore, want.Stability, 1e-3) {
-				t.Errorf("%s, mask %d: IoU %g, click %v, scores %g and %g; want %+v", answers.Image, i, iou, got.Point, got.PredictedIoU, got.StabilityScore, want)
+		answers.Variants["plain"] = answers.Automatic
+		for variant, theirs := range answers.Variants {
+			opts := tinyAuto(8)
+			if variant == "crops" || variant == "both" {
+				opts.CropLayers, opts.CropPointsDownscaleFactor = 1, 2
+			}
+			if variant == "tidy" || variant == "both" {
+				opts.MinMaskRegionArea = 300
+			}
+			masks := runAll(t, model, []Input{{Path: answers.Image, Auto: opts}})[0].Masks
+			if len(masks) != len(theirs) || len(masks) == 0 {
+				t.Fatalf("%s, %s: %d masks for Meta's %d", answers.Image, variant, len(masks), len(theirs))
+			}
+			for i, want := range theirs {
+				got := masks[i]
+				iou := parity.IoU(t, got.rle(), want.Segmentation.Counts)
+				click := math.Hypot(got.Point.X-want.Points[0][0], got.Point.Y-want.Points[0][1])
+				sameCrop := got.Crop == image.Rect(0, 0, int(want.Crop[2]), int(want.Crop[3])).Add(image.Pt(int(want.Crop[0]), int(want.Crop[1])))
+				if !(iou >= 0.999 && click < 1e-9 && sameCrop) || !near(got.PredictedIoU, want.PredictedIoU, 1e-4) || !near(got.StabilityScore, want.Stability, 1e-3) {
+					t.Errorf("%s, %s, mask %d: IoU %g, click %v for %v, crop %v for %v", answers.Image, variant, i, iou, got.Point, want.Points, got.Crop, want.Crop)
+				}
 			}
 		}
+	}
+}
+
+func TestOtherPreprocessing(t *testing.T) {
+	dull := imaging.AdjustFunc(parity.Image(t, "testdata/landscape.png"), func(c color.NRGBA) color.NRGBA {
+		return color.NRGBA{c.R/2 + 30, c.G/2 + 30, c.B/2 + 30, 255}
+	})
+	for _, method := range []string{"medsam", "micro-sam"} {
+		embedding, err := openTiny(t, Options{Preprocess: method}).Embed(t.Context(), dull)
+		if err != nil {
+			t.Fatal(err)
+		}
+		parity.CheckEmbedding(t, embedding.Values(), method, "landscape.png", 13, 1e-4)
 	}
 }

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Compiles the kernels to PTX 8.4, which drivers from 550 on accept. scripts/install_cuda_tools.sh fetches the compiler.
+# Compiles the kernels to PTX 8.4, which drivers from 550 on accept. scripts/install_tools.sh fetches the compiler.
 set -euo pipefail
 cd "$(dirname "$0")"
 nvcc=../.ci/tools/cuda12/bin/nvcc
-[ -x "$nvcc" ] || { echo "$nvcc is missing; run scripts/install_cuda_tools.sh" >&2; exit 1; }
+[ -x "$nvcc" ] || { echo "$nvcc is missing; run scripts/install_tools.sh" >&2; exit 1; }
 
 # Comments and blank lines would be a fifth of the binary's PTX.
 compile() {

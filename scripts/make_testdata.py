@@ -30,6 +30,8 @@ LOSSLESS = ["landscape.png", "portrait.png"]
 # A prime step visits every channel and every part of the grid.
 SAMPLE_STEP = 127
 AUTO = {"points_per_side": 8, "pred_iou_thresh": 0.5, "stability_score_thresh": 0.5}
+CROPS = {"crop_n_layers": 1, "crop_n_points_downscale_factor": 2}
+AUTO_VARIANTS = {"crops": CROPS, "tidy": {"min_mask_region_area": 300}, "both": CROPS | {"min_mask_region_area": 300}}
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -77,8 +79,21 @@ def write_tiny_answers() -> None:
         x, y, w, h = min(automatic, key=lambda mask: abs(mask["area"] - image.size / 30))["bbox"]
         predictor.set_image(image)
         prompts = answer(predictor, [dict(prompt) for prompt in every_kind_of_prompt([x, y, x + w, y + h])])
-        answers.append({"image": path.as_posix(), "prompts": prompts, "automatic": automatic})
+        variants = {name: automatic_masks(sam, image, **AUTO | options) for name, options in AUTO_VARIANTS.items()}
+        answers.append({"image": path.as_posix(), "prompts": prompts, "automatic": automatic, "variants": variants})
     write_json(TESTDATA / "tiny.json", answers)
+
+
+@torch.no_grad()
+def write_preprocessed() -> None:
+    """On a dull picture, which both methods stretch."""
+    sam, image = load(TINY / "tiny_sam.pth"), read_image(TESTDATA / LOSSLESS[0]) // 2 + 30
+    square = torch.tensor(np.array(Image.fromarray(image).resize((256, 256), Image.Resampling.BILINEAR))).float()
+    medsam = sam.image_encoder(((square - square.min()) / (square.max() - square.min())).permute(2, 0, 1)[None])
+    levels = image.astype(np.float32) - image.min(axis=(0, 1))
+    micro_sam = embed(sam, (levels / (levels.max(axis=(0, 1)) + 1e-7) * 255).astype(np.uint8))
+    for name, embedding in (("medsam", medsam.numpy()), ("micro-sam", micro_sam)):
+        np.save(TESTDATA / f"{name}.{LOSSLESS[0]}.npy", embedding.ravel()[::13])
 
 
 def write_seeded_samples(name: str, sam: Sam, step: int) -> None:
@@ -145,6 +160,7 @@ def main() -> None:
     write_flops()
     write_hugging_face_names()
     write_tiny_answers()
+    write_preprocessed()
     write_seeded_samples("odd", build(grid=10, width=42, heads=3, mlp=100, sides=[4, 10, 4], decoder_mlp=50), 3)
     for name in ("vit_b", "vit_l", "vit_h"):
         write_seeded_samples(name, sam_model_registry[name](), SAMPLE_STEP)

@@ -51,3 +51,12 @@ func TestNpyHeaderIsNumPys(t *testing.T) {
 		t.Fatalf("got %q, %v", got, err)
 	}
 }
+
+func FuzzNpy(f *testing.F) {
+	f.Add(append(npyHeader([]int{1, 256, 1, 1}), make([]byte, 1024)...))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if values, ok := parseNpy(data); ok && 128+4*len(values) != len(data) {
+			t.Fatalf("%d values came from %d bytes", len(values), len(data))
+		}
+	})
+}

@@ -34,15 +34,21 @@ func npyHeader(shape []int) []byte {
 
 // ReadEmbedding takes only what WriteEmbedding wrote.
 func (f Folder) ReadEmbedding(name string) ([]float32, error) {
-	const headerBytes, channels = 128, 256
 	data, err := os.ReadFile(f.Join(name))
 	if err != nil {
 		return nil, fmt.Errorf("%w; make it with --save embeddings", err)
 	}
-	grid := int(math.Sqrt(float64(max(len(data)-headerBytes, 0) / 4 / channels)))
-	values := make([]float32, channels*grid*grid)
-	if rest, ok := bytes.CutPrefix(data, npyHeader([]int{1, channels, grid, grid})); !ok || copy(backend.Bytes(values), rest) != len(rest) {
+	values, ok := parseNpy(data)
+	if !ok {
 		return nil, fmt.Errorf("%s is damaged; delete it, and run its folder's command again", f.Join(name))
 	}
 	return values, nil
+}
+
+func parseNpy(data []byte) (values []float32, ok bool) {
+	const headerBytes, channels = 128, 256
+	grid := int(math.Sqrt(float64(max(len(data)-headerBytes, 0) / 4 / channels)))
+	values = make([]float32, channels*grid*grid)
+	rest, ok := bytes.CutPrefix(data, npyHeader([]int{1, channels, grid, grid}))
+	return values, ok && copy(backend.Bytes(values), rest) == len(rest)
 }

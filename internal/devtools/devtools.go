@@ -1,4 +1,4 @@
-// Package devtools gives tests the compilers and headers that scripts/install_cuda_tools.sh installs.
+// Package devtools gives tests the compilers and headers that scripts/install_tools.sh installs.
 package devtools
 
 import (
@@ -19,7 +19,7 @@ func Path(tb testing.TB, name string) string {
 		if os.Getenv("CI") != "" {
 			stop = tb.Fatalf
 		}
-		stop("%s is missing; run scripts/install_cuda_tools.sh", name)
+		stop("%s is missing; run scripts/install_tools.sh", name)
 	}
 	return path
 }

@@ -128,3 +128,16 @@ func TestResizeOfATurnedCropEqualsTurningFirst(t *testing.T) {
 		}
 	})
 }
+
+func FuzzEXIF(f *testing.F) {
+	f.Add(corpus(f)["ordinary/jpeg_orient6_after_xmp.jpg"][:200])
+	f.Add(turnedPNG(8))
+	f.Add(append([]byte("RIFF\x00\x00\x00\x00WEBPEXIF\x1a\x00\x00\x00"), exif(3)...))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, format := range formats {
+			if orientation(data, format.name) != 0 && !bytes.Contains(data, []byte("MM")) && !bytes.Contains(data, []byte("II")) {
+				t.Fatal("an orientation came from no EXIF block")
+			}
+		}
+	})
+}

@@ -156,7 +156,7 @@ func (f *finder) list(source io.Reader) ([]Entry, error) {
 	}
 	seen := map[string]bool{}
 	return slices.DeleteFunc(f.found, func(e Entry) (again bool) {
-		again, seen[e.Name] = seen[e.Name] && e.Err == nil, true
+		again, seen[e.Name] = seen[e.Name], true
 		return again
 	}), nil
 }

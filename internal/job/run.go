@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -172,7 +173,9 @@ func (r *running) feed(tasks []task, stop <-chan struct{}, model *sambatch.Model
 func (r *running) finish(t *task, result sambatch.Result) error {
 	entry, kinds, failure := r.entries[t.index], r.kindsFor(t.index), result.Err
 	if entry.Err != nil {
-		failure = entry.Err
+		if failure = entry.Err; !strings.Contains(failure.Error(), path.Base(entry.Name)) {
+			failure = fmt.Errorf("%s: %w", entry.Name, failure)
+		}
 	}
 	for i := 0; i < len(kinds) && failure == nil; i++ {
 		switch err := r.save(kinds[i], entry, result); {

@@ -96,3 +96,41 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func randomMask(rng *rand.Rand) (RLE, image.Point) {
+	size, density := image.Pt(1+rng.IntN(14), 1+rng.IntN(14)), rng.Float64()
+	var spans []Span
+	for i := range size.X * size.Y {
+		if rng.Float64() < density {
+			spans = append(spans, Span{i / size.Y, i % size.Y, i%size.Y + 1})
+		}
+	}
+	return FromSpans(size, spans), size
+}
+
+func TestPolygonsAndTheIndexHoldExactlyTheMask(t *testing.T) {
+	for seed := range uint64(300) {
+		m, size := randomMask(rand.New(rand.NewPCG(seed, 2)))
+		index, outline, next := NewIndex(m.Spans()), Join(m.Polygons()), int64(0)
+		for i := range size.X * size.Y {
+			// The ray's odd start keeps it off every cut between two corners.
+			pixel, inside := image.Pt(i/size.Y, i%size.Y), false
+			x, y := float64(pixel.X)+0.4871, float64(pixel.Y)+0.5
+			for j, a := range outline {
+				b := outline[(j+1)%len(outline)]
+				if (float64(a.Y) < y) != (float64(b.Y) < y) && x < float64(a.X)+(y-float64(a.Y))*float64(b.X-a.X)/float64(b.Y-a.Y) {
+					inside = !inside
+				}
+			}
+			if inside != index.Has(pixel) || inside && index.Pixel(next) != pixel {
+				t.Fatalf("seed %d: they differ at %v", seed, pixel)
+			}
+			if inside {
+				next++
+			}
+		}
+		if next != m.Area() || m.Inverted().Area() != int64(size.X*size.Y)-next {
+			t.Fatalf("seed %d: %d pixels of %d", seed, next, m.Area())
+		}
+	}
+}

@@ -93,12 +93,18 @@ type Answers struct {
 		}
 	}
 	// Automatic is for 8 points a side, with both thresholds at 0.5.
-	Automatic []struct {
-		Segmentation struct{ Counts string }
-		PredictedIoU float64      `json:"predicted_iou"`
-		Stability    float64      `json:"stability_score"`
-		Points       [][2]float64 `json:"point_coords"`
-	}
+	Automatic []Automatic
+	// Variants adds "crops" (one layer, with half the points a side), "tidy" (regions of 300 pixels) or "both".
+	Variants map[string][]Automatic
+}
+
+// Automatic is one mask of Meta's generator.
+type Automatic struct {
+	Segmentation struct{ Counts string }
+	PredictedIoU float64      `json:"predicted_iou"`
+	Stability    float64      `json:"stability_score"`
+	Points       [][2]float64 `json:"point_coords"`
+	Crop         [4]float64   `json:"crop_box"`
 }
 
 // TinyAnswers returns them for every stored image.

@@ -9,13 +9,13 @@ import (
 // maxClassNumber keeps a list of class names, which has a place for every lower number, small.
 const maxClassNumber = 100_000
 
-// class numbers a name in order of first use. settleClasses then gives numerals their own numbers.
+// class numbers a name, in any letter case, in order of first use. settleClasses then gives numerals their own numbers.
 func (s *Set) class(name string) int {
 	name = cmp.Or(name, "object")
-	if !slices.Contains(s.Classes, name) {
-		s.Classes = append(s.Classes, name)
+	if _, known := s.classes[fold(name)]; !known {
+		s.classes[fold(name)], s.Classes = len(s.Classes), append(s.Classes, name)
 	}
-	return slices.Index(s.Classes, name)
+	return s.classes[fold(name)]
 }
 
 // settleClasses leaves Classes empty if every name is a number, so that those numbers are kept.

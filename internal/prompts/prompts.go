@@ -53,13 +53,14 @@ type Set struct {
 	// Results marks a detector's bare list.
 	Results bool
 
-	path  string
-	names *names
+	path    string
+	names   *names
+	classes map[string]int
 }
 
 // Read tells the format from the content. Root is the images' folder, and images are their names.
 func Read(path, root string, images []string) (*Set, error) {
-	s := &Set{ByImage: map[string]*Image{}, path: path, names: newNames(root, images)}
+	s := &Set{ByImage: map[string]*Image{}, path: path, classes: map[string]int{}, names: newNames(root, images)}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, fmt.Errorf("prompts: %w", err)
