@@ -26,7 +26,8 @@ type Options struct {
 	PromptBatch int
 	// Device is "auto", "cuda" or the ID of one of [Devices]. "auto" takes a GPU if one is usable, and else the CPU.
 	Device string
-	// Precision is "auto", "fp32", or on a GPU "fp16" or "bf16". "auto" is fp16 on a GPU, and fp32 on the CPU.
+	// Precision is "auto", "fp32", on a GPU "fp16" or "bf16", or on the CPU "int8".
+	// "auto" is fp16 on a GPU, and fp32 on the CPU.
 	Precision string
 	// Attention is "fused", or "unfused" for the plain form that serves as a baseline.
 	Attention string
@@ -59,7 +60,7 @@ type Options struct {
 const maxCount = cuda.MaxItems
 
 var (
-	precisions = map[string]graph.Type{"fp32": graph.Float32, "fp16": graph.Float16, "bf16": graph.BFloat16}
+	precisions = map[string]graph.Type{"fp32": graph.Float32, "fp16": graph.Float16, "bf16": graph.BFloat16, "int8": graph.Int8}
 	gpuID      = regexp.MustCompile(`^cuda:(0|[1-9]\d*)$`)
 )
 
@@ -71,7 +72,7 @@ func (o *Options) resolve() (Options, error) {
 	}
 	err := errors.Join(
 		checkCount("batch", r.Batch), checkCount("prompt batch", r.PromptBatch), checkCount("thread count", r.Threads),
-		choose("precision", &r.Precision, "auto", "fp32", "fp16", "bf16"),
+		choose("precision", &r.Precision, "auto", "fp32", "fp16", "bf16", "int8"),
 		choose("preprocessing", &r.Preprocess, "sam", "medsam", "micro-sam"),
 		choose("attention", &r.Attention, "fused", "unfused"),
 	)
@@ -80,6 +81,11 @@ func (o *Options) resolve() (Options, error) {
 	}
 	if !gpuID.MatchString(r.Device) {
 		err = errors.Join(err, choose("device", &r.Device, "auto", "cpu", "cuda", "cuda:0"))
+	}
+	if r.Precision == "int8" && !strings.HasPrefix(r.Device, "cuda") {
+		r.Device = "cpu"
+	} else if r.Precision == "int8" {
+		err = errors.Join(err, fmt.Errorf("%w precision int8: it is for the CPU; use fp16 on a GPU", ErrInvalid))
 	}
 	if r.Device == "cpu" && r.needsGPU() {
 		err = errors.Join(err, fmt.Errorf("%w precision %s: it needs a GPU; use fp32 on the CPU", ErrInvalid, r.Precision))

@@ -148,3 +148,33 @@ func TestOtherPreprocessing(t *testing.T) {
 		parity.CheckEmbedding(t, embedding.Values(), method, "landscape.png", 13, 1e-4)
 	}
 }
+
+func TestInt8StaysCloseToMeta(t *testing.T) {
+	model := openTiny(t, Options{Precision: "int8"})
+	parity.CheckEmbedding(t, embed(t, model, "testdata/portrait.png").Values(), "tiny", "portrait.png", 1, 1e-2)
+	if mean := meanPromptedIoU(t, model); !(mean >= 0.98) {
+		t.Errorf("the mean IoU is %g", mean)
+	}
+}
+
+// meanPromptedIoU leaves out the masks that are empty for both.
+func meanPromptedIoU(t *testing.T, model *Model) float64 {
+	var sum, count float64
+	for _, answers := range parity.TinyAnswers(t) {
+		embedding := embed(t, model, answers.Image)
+		masks, err := model.Segment(t.Context(), embedding, storedPrompts(t, model, embedding, answers)...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, prompt := range answers.Prompts {
+			for _, want := range prompt.Masks {
+				if iou := parity.IoU(t, masks[0].rle(), want.Counts); iou < 1 || masks[0].Area() > 0 {
+					sum, count = sum+iou, count+1
+				}
+				masks = masks[1:]
+			}
+		}
+	}
+	t.Logf("mean IoU %.4f over %g masks", sum/count, count)
+	return sum / count
+}

@@ -65,7 +65,7 @@ func (f *planFlags) device() (sambatch.Device, error) {
 	}
 	devices, err := sambatch.Devices()
 	switch wanted := f.options.Device; {
-	case wanted == "auto":
+	case wanted == "auto" && f.options.Precision != "int8":
 		return devices[min(1, len(devices)-1)], nil
 	case !strings.HasPrefix(wanted, "cuda"):
 		return devices[0], nil

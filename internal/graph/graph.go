@@ -16,12 +16,16 @@ const (
 	Uint8
 	Float16
 	BFloat16
+	// Int8 is for packed weights alone, which then have scales too.
+	Int8
 )
 
-func (t Type) String() string { return [...]string{"fp32", "int32", "uint8", "fp16", "bf16"}[t] }
+func (t Type) String() string {
+	return [...]string{"fp32", "int32", "uint8", "fp16", "bf16", "int8"}[t]
+}
 
 // Size returns the bytes in one value.
-func (t Type) Size() int64 { return [...]int64{4, 4, 1, 2, 2}[t] }
+func (t Type) Size() int64 { return [...]int64{4, 4, 1, 2, 2, 1}[t] }
 
 // PackedRows is the multiple to which a packed weight's rows are padded.
 const PackedRows = 16
@@ -59,6 +63,9 @@ func (t *Tensor) Bytes(batch int) int64 {
 	}
 	if !t.Shared {
 		rows *= int64(batch)
+	}
+	if t.Type == Int8 {
+		return rows * int64(t.Cols+t.Cols/int8Group*8)
 	}
 	return rows * int64(t.Cols) * t.Type.Size()
 }

@@ -1,10 +1,17 @@
 package graph
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Narrow gives a 16-bit type to the tensors that can bear it. These stay float32: the given and the precise ones, coordinates,
 // weights that no matrix product reads, and whatever is about to be normalised, which includes the residual stream.
 func (g *Graph) Narrow(to Type, keep ...*Tensor) {
+	if to == Int8 {
+		g.quantise()
+		return
+	}
 	wide, multiplied := map[*Tensor]bool{}, map[*Tensor]bool{}
 	mark := func(set map[*Tensor]bool, tensors ...*Tensor) {
 		for _, t := range tensors {
@@ -40,3 +47,15 @@ func (g *Graph) Narrow(to Type, keep ...*Tensor) {
 }
 
 func (r RelPos) relPos() RelPos { return r }
+
+// int8Group values of a weight's row share eight bytes of scales.
+const int8Group = 128
+
+// quantise takes the layers of the encoder's blocks. Its first and last layers, and the decoder, would lose more than they gain.
+func (g *Graph) quantise() {
+	for _, op := range g.Body {
+		if l, ok := op.(*Linear); ok && strings.Contains(l.Out.Name, ".blocks.") && l.In.Cols%int8Group == 0 && l.Out.Cols%PackedRows == 0 && l.Out.Rows%4 == 0 {
+			l.Weight.Type = Int8
+		}
+	}
+}

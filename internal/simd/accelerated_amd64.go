@@ -19,7 +19,11 @@ func accelerated() []kernels {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return nil
 	}
-	return []kernels{{
+	avx2 := kernels{
+		quantise: func(dst []uint8, scale *float32, src []float32) {
+			quantiseAVX2(&dst[0], scale, &src[0], &activationLimits)
+		},
+		int8Tile:     int8Tile(int8TileAVX2),
 		name:         "avx2",
 		matMul:       matMulAVX2,
 		transpose:    transposeAVX2,
@@ -59,7 +63,8 @@ func accelerated() []kernels {
 			return sum
 		},
 		panelScale: func(x []float32, factor Lanes) { panelScaleAVX2(first(x), len(x)/PanelWidth, &factor) },
-	}}
+	}
+	return append(withAVX512(avx2), avx2)
 }
 
 func first(x []float32) *float32 { return unsafe.SliceData(x) }

@@ -63,3 +63,20 @@ func filterAcrossAVX2(dst *uint8, src *uint8, firsts *int32, weights *int32, tap
 
 //go:noescape
 func filterDownAVX2(dst *uint8, rows *[]uint8, weights *int32, taps int, blocks int)
+
+// These two do one tile, and take bStep as the distance between its panels.
+//
+//go:noescape
+func tile6x4AVX512(run *tileRun)
+
+//go:noescape
+func tile12x1AVX512(run *tileRun)
+
+//go:noescape
+func quantiseAVX2(dst *uint8, scale *float32, src *float32, limits *[2]float32)
+
+//go:noescape
+func int8TileAVX2(c *float32, stride uintptr, a *uint8, b *uint8, groups int)
+
+//go:noescape
+func int8TileVNNI(c *float32, stride uintptr, a *uint8, b *uint8, groups int)

@@ -13,6 +13,8 @@ var portable = kernels{
 	panelBiasMax: panelBiasMaxGo,
 	panelExp2:    panelExp2Go,
 	panelScale:   panelScaleGo,
+	quantise:     quantiseGo,
+	int8Tile:     int8TileGo,
 }
 
 func matMulGo(p Product) {

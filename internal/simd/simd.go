@@ -1,4 +1,4 @@
-// Package simd holds the float32 micro-kernels of the CPU backend, in generated assembly and in portable Go.
+// Package simd holds the micro-kernels of the CPU backend, in generated assembly and in portable Go.
 //
 // A result depends only on its own inputs, never on where a caller cuts the work, so any
 // batch size and thread count give the same bytes. Every kernel passes NaN on.
@@ -24,13 +24,15 @@ type kernels struct {
 	panelBiasMax func(x, outer, inner []float32, peak Lanes) Lanes
 	panelExp2    func(x []float32, shift, sum Lanes) Lanes
 	panelScale   func(x []float32, factor Lanes)
+	quantise     func(dst []uint8, scale *float32, src []float32)
+	int8Tile     func(c Matrix, a, b []uint8)
 	// The filters are optional, and return how much of the row they did.
 	filterAcross func(f *Filter, dst, src []uint8) int
 	filterDown   func(dst []uint8, rows [][]uint8, weights []int32) int
 }
 
 var (
-	supported = append(accelerated(), portable)
+	supported = append(trusted(accelerated()), portable)
 	active    = supported[0]
 )
 

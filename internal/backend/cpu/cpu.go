@@ -1,4 +1,4 @@
-// Package cpu runs graphs on the processor's cores, in float32.
+// Package cpu runs graphs on the processor's cores, in float32 or with int8 weights.
 package cpu
 
 import (
@@ -30,6 +30,9 @@ func New(threads int) *Backend { return &Backend{threads: threads} }
 func (c *Backend) kernel(op graph.Op) (host.Kernel, bool) {
 	switch op := op.(type) {
 	case *graph.Linear:
+		if op.Weight.Type == graph.Int8 {
+			return linearInt8(op), true
+		}
 		if !op.Weight.Packed {
 			return product(op), true
 		}
@@ -70,6 +73,10 @@ func (c *Backend) Workspace(ops []graph.Op) int64 {
 
 // SetWeight implements backend.Backend.
 func (c *Backend) SetWeight(t *graph.Tensor, offset int64, values []float32) error {
+	if t.Type == graph.Int8 {
+		simd.PackInt8(backend.Bytes(c.Floats(offset, t.Bytes(1))), values, t.Cols)
+		return nil
+	}
 	if !t.Packed {
 		return c.Write(offset, backend.Bytes(values))
 	}

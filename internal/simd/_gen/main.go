@@ -37,6 +37,11 @@ func main() {
 	panelScale()
 	filterAcross()
 	filterDown()
+	wideMatMul(tileRows, 4)
+	wideMatMul(2*tileRows, 1)
+	quantise()
+	int8Tile("int8TileAVX2", false)
+	int8Tile("int8TileVNNI", true)
 	Generate()
 }
 
