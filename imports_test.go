@@ -12,14 +12,14 @@ import (
 
 // A package imports only from lower layers. A folder's entry covers what is inside it, unless that has its own.
 var layers = [][]string{
-	{"internal/native", "internal/half", "internal/simd", "internal/textfile", "internal/trace", "internal/machine", "internal/mask", "kernels", "pipeline"},
+	{"internal/native", "internal/half", "internal/simd", "internal/textfile", "internal/trace", "internal/machine", "internal/mask", "kernels", "bench/reports", "pipeline"},
 	{"internal/arch", "internal/graph", "internal/cudrv", "internal/imageio/tiff"},
 	{"internal/backend", "internal/budget", "internal/seeded", "internal/parity", "internal/ptxsim", "internal/imageio"},
 	{"internal/backend/host", "internal/backend/ref", "internal/ptxsim/simdriver", "internal/devtools", "internal/inputs", "weights"},
 	{"attention", "internal/backend/backendtest"},
 	{"encoder", "decoder", "internal/backend/cpu", "internal/backend/cuda"},
 	{"internal/engine"},
-	{"internal/planner"},
+	{"internal/planner", "internal/ort"},
 	{"."},
 	{"internal/prompts", "internal/preview", "internal/snapshot"},
 	{"internal/dataset"},

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/engine"
 	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/machine"
+	"github.com/sambatch/sambatch/internal/ort"
 	"github.com/sambatch/sambatch/internal/planner"
 	"github.com/sambatch/sambatch/internal/seeded"
 	"github.com/sambatch/sambatch/weights"
@@ -21,10 +23,12 @@ var ErrClosed = engine.ErrClosed
 
 // Model is SAM, loaded onto a device. It is safe for concurrent use.
 type Model struct {
-	engine  *engine.Engine
-	plan    Plan
-	options Options
-	device  opened
+	engine    *engine.Engine
+	plan      Plan
+	options   Options
+	device    opened
+	onnx      *ort.Models
+	closeONNX sync.Once
 }
 
 const seededPrefix = "seeded:"
@@ -51,6 +55,9 @@ func Open(ctx context.Context, model string, opts *Options) (*Model, error) {
 }
 
 func (m *Model) load(ctx context.Context, model string) (err error) {
+	if m.options.ONNX.Encoder+m.options.ONNX.Decoder != "" {
+		return m.loadONNX(ctx, model)
+	}
 	name, isSeeded := strings.CutPrefix(model, seededPrefix)
 	if config, published := arch.Published[name]; published {
 		// Nor does a batch that cannot fit.
@@ -75,7 +82,11 @@ func (m *Model) load(ctx context.Context, model string) (err error) {
 
 // start shrinks the plan for as long as the arena cannot be had, since another process may have taken memory meanwhile.
 func (m *Model) start(ctx context.Context, config arch.Config, source engine.Source, check func([]*graph.Tensor) error) error {
-	plan, err := planner.Choose(m.options.request(config, m.device.Device))
+	request := m.options.request(config, m.device.Device)
+	if m.onnx != nil {
+		request.Foreign = m.onnx.Foreign()
+	}
+	plan, err := planner.Choose(request)
 	if err == nil {
 		err = check(plan.Weights)
 	}
@@ -117,4 +128,10 @@ func (m *Model) PeakBytes() int64 {
 func (m *Model) Fingerprint() string { return m.engine.Fingerprint }
 
 // Close waits for the work in progress, and frees the model's memory. Closing twice does no harm.
-func (m *Model) Close() error { return m.engine.Close() }
+func (m *Model) Close() error {
+	err := m.engine.Close()
+	if m.onnx != nil {
+		m.closeONNX.Do(func() { err = errors.Join(err, m.onnx.Close()) })
+	}
+	return err
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sambatch/sambatch/bench/reports"
 	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/backend/cuda"
 	"github.com/sambatch/sambatch/internal/graph"
@@ -53,6 +54,7 @@ type Options struct {
 	// DiscardEmbeddings leaves [Result.Embedding] nil, so that embeddings need not leave a GPU, and an
 	// image with nothing to segment skips the encoder.
 	DiscardEmbeddings bool
+	ONNX              ONNXOptions
 	// OnDownload, if set, hears how many of a checkpoint's bytes have arrived.
 	OnDownload func(done, total int64)
 }
@@ -74,6 +76,7 @@ func (o *Options) resolve() (Options, error) {
 		checkCount("batch", r.Batch), checkCount("prompt batch", r.PromptBatch), checkCount("thread count", r.Threads),
 		choose("precision", &r.Precision, "auto", "fp32", "fp16", "bf16", "int8"),
 		choose("preprocessing", &r.Preprocess, "sam", "medsam", "micro-sam"),
+		choose("ONNX provider", &r.ONNX.Provider, "cpu", "cuda", "tensorrt"),
 		choose("attention", &r.Attention, "fused", "unfused"),
 	)
 	if min(r.MaxMemory, r.ImageBytes, r.OtherBytes, r.MaxPixels, r.MaxFileBytes) < 0 {
@@ -81,6 +84,9 @@ func (o *Options) resolve() (Options, error) {
 	}
 	if !gpuID.MatchString(r.Device) {
 		err = errors.Join(err, choose("device", &r.Device, "auto", "cpu", "cuda", "cuda:0"))
+	}
+	if r.ONNX.Encoder != "" && r.ONNX.Decoder != "" && r.Device == "auto" {
+		r.Device = "cpu" // nothing is left for a GPU of ours
 	}
 	if r.Precision == "int8" && !strings.HasPrefix(r.Device, "cuda") {
 		r.Device = "cpu"
@@ -126,6 +132,7 @@ func (o *Options) request(c arch.Config, d Device) planner.Request {
 	if o.Attention == "unfused" {
 		r.Attention = graph.Unfused
 	}
+	r.Reported = reports.BestBatch(d.Name, reports.Case{Architecture: c.String(), Precision: r.Precision.String(), Attention: o.Attention})
 	if d.isGPU() {
 		r.Multiprocessors = max(d.Multiprocessors, 1)
 	}

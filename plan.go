@@ -27,7 +27,7 @@ type Plan struct {
 	WhyNoGPU             string
 	Precision, Attention string
 	Batch, PromptBatch   int
-	// BatchLimit says what set Batch: "asked", "memory", "fills the device" or "index limit".
+	// BatchLimit says what set Batch: "asked", "memory", "fills the device", "benchmark report" or "index limit".
 	BatchLimit string
 	Threads    int
 
@@ -59,9 +59,9 @@ type Operation struct {
 	First, Last int
 }
 
-// Operations lists the steps in order. Their names and number may change from release to release.
+// Operations lists the steps in order, or none if ONNX Runtime takes part. Their names and number may change from release to release.
 func (p Plan) Operations() (operations []Operation) {
-	if p.detail != nil {
+	if p.detail != nil && p.detail.Foreign.Encode == nil && p.detail.Foreign.Decode == nil {
 		for _, step := range p.detail.Steps() {
 			operations = append(operations, Operation(step))
 		}

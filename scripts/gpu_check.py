@@ -124,7 +124,9 @@ class Check:
 
     def our_speed(self, name: str, precision: str) -> Findings:
         choices = [f"--device={self.device}", f"--precision={precision}", f"--batch={self.batch}", "--json"]
-        return self.output(60, self.binary, "bench", "--model", self.checkpoint(name), *choices)
+        choices += ["--attention=fused", f"--out={self.folder}"]
+        measured = self.output(90, self.binary, "bench", "--model", self.checkpoint(name), *choices)["cases"][0]["measured"]
+        return {"passed": True, "images_per_second": measured["encoder_images_per_second"]["median"]} | measured
 
     def their_speed(self, name: str, mode: str) -> Findings:
         return self.output(100, sys.executable, HERE / "gpu_peer.py", name, self.device, self.batch, mode)

@@ -11,4 +11,4 @@ create cuda13 cuda-version=13.0 cuda-nvcc-tools cuda-cuobjdump cuda-nvdisasm
 create headers --no-deps cuda-version=12.4 libcublas-dev=12.4 cutlass=3.8.0
 
 [ -x "$tools/python/bin/pip" ] || python3 -m venv "$tools/python"
-"$tools/python/bin/pip" install --quiet --disable-pip-version-check triton==3.9.0 setuptools pycocotools==2.0.11
+"$tools/python/bin/pip" install --quiet --disable-pip-version-check triton==3.9.0 setuptools pycocotools==2.0.11 onnxruntime==1.32.0

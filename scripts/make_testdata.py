@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from PIL import Image
 from pycocotools import mask as coco_mask
 from segment_anything import SamPredictor, sam_model_registry
 from segment_anything.modeling import Sam
+from segment_anything.utils.onnx import SamOnnxModel
 from skimage import data
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -143,6 +145,30 @@ def write_torch_files() -> None:
         torch.save(wrapped, f"weights/testdata/protocol{protocol}.pth", pickle_protocol=protocol)
 
 
+def write_onnx_graphs() -> None:
+    """Their weights are left out. The test rebuilds that file from the tiny model's tensors, in order of name."""
+    sam, offsets, end = load(TINY / "tiny_sam.pth"), {}, 0
+    for name, tensor in sorted(sam.state_dict().items()):
+        offsets[name], end = end, end + 4 * tensor.numel()
+    prompt: dict[str, tuple[int, ...]] = {"image_embeddings": (1, 256, 16, 16), "point_coords": (1, 5, 2), "point_labels": (1, 5)}
+    prompt |= {"mask_input": (1, 1, 64, 64), "has_mask_input": (1,), "orig_im_size": (2,)}
+    free = {"point_coords": {1: "points"}, "point_labels": {1: "points"}}
+    parts: dict[str, tuple[Any, ...]] = {
+        "encoder": (sam.image_encoder, {"pixels": (1, 3, 256, 256)}, ["embedding"], None),
+        "decoder": (SamOnnxModel(sam, False), prompt, ["masks", "iou_predictions", "low_res_masks"], free),
+    }
+    for part, (module, inputs, outputs, axes) in parts.items():
+        path, examples = TESTDATA / "onnx" / f"{part}.onnx", tuple(torch.ones(shape) for shape in inputs.values())
+        names = {"input_names": list(inputs), "output_names": outputs, "dynamic_axes": axes}
+        torch.onnx.export(module, examples, str(path), opset_version=17, dynamo=False, do_constant_folding=False, **names)
+        graph = onnx.load(path)
+        for weight in graph.graph.initializer:
+            name = f"image_encoder.{weight.name}" if part == "encoder" else weight.name.removeprefix("model.")
+            onnx.external_data_helper.set_external_data(weight, "weights", offsets[name], len(weight.raw_data))
+            weight.ClearField("raw_data")
+        path.write_bytes(graph.SerializeToString())
+
+
 def write_flops() -> None:
     counts = {}
     for name in ("vit_b", "vit_l", "vit_h"):
@@ -158,6 +184,7 @@ def main() -> None:
     write_resize_hashes()
     write_torch_files()
     write_flops()
+    write_onnx_graphs()
     write_hugging_face_names()
     write_tiny_answers()
     write_preprocessed()

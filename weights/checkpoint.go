@@ -26,19 +26,32 @@ type Checkpoint struct {
 }
 
 // Open reads a checkpoint's table of contents, and refuses any model but SAM.
-func Open(path string) (*Checkpoint, error) {
+func Open(path string) (*Checkpoint, error) { return OpenPart(path, Whole) }
+
+// Part is what is wanted of a checkpoint.
+type Part int
+
+// The parts. A Decoder's Config has no encoder, and may come from a relative of SAM such as MobileSAM.
+const (
+	Whole Part = iota
+	Encoder
+	Decoder
+)
+
+// OpenPart is Open for one part, and passes over the other's tensors.
+func OpenPart(path string, part Part) (*Checkpoint, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	c := &Checkpoint{file: file}
-	if err := c.index(); err != nil {
+	if err := c.index(part); err != nil {
 		return nil, errors.Join(c.named(err), file.Close())
 	}
 	return c, nil
 }
 
-func (c *Checkpoint) index() error {
+func (c *Checkpoint) index(part Part) error {
 	info, err := c.file.Stat()
 	if err != nil {
 		return err
@@ -47,10 +60,20 @@ func (c *Checkpoint) index() error {
 	if err != nil {
 		return err
 	}
+	if part == Decoder {
+		maps.DeleteFunc(stored, func(name string, _ tensor) bool { return strings.Contains(name, "image_encoder.") })
+	}
 	if c.tensors, err = withMetaNames(stored); err != nil {
 		return err
 	}
-	c.config, err = inferConfig(c.tensors)
+	if part == Decoder {
+		c.config, err = inferDecoderConfig(c.tensors)
+	} else {
+		c.config, err = inferConfig(c.tensors)
+	}
+	maps.DeleteFunc(c.tensors, func(name string, _ tensor) bool {
+		return part != Whole && strings.HasPrefix(name, "image_encoder.") != (part == Encoder)
+	})
 	return err
 }
 

@@ -46,6 +46,14 @@ func (r *shapeReader) anyUnder(prefix string) bool {
 	return false
 }
 
+const decoderMLP = "mask_decoder.transformer.layers.0.mlp.lin1.weight"
+
+func inferDecoderConfig(tensors map[string]tensor) (arch.Config, error) {
+	r := shapeReader{tensors: tensors}
+	c := arch.Config{Width: 1, DecoderMLP: r.shape(decoderMLP, 2)[0]}
+	return c, r.err
+}
+
 // inferConfig reads only the shapes that it needs. Check compares all the others with the model built from them.
 func inferConfig(tensors map[string]tensor) (arch.Config, error) {
 	r := shapeReader{tensors: tensors}
@@ -57,7 +65,7 @@ func inferConfig(tensors map[string]tensor) (arch.Config, error) {
 	c := arch.Config{
 		Grid: positions[1], Width: positions[3],
 		Patch:      r.shape("image_encoder.patch_embed.proj.weight", 4)[2],
-		DecoderMLP: r.shape("mask_decoder.transformer.layers.0.mlp.lin1.weight", 2)[0],
+		DecoderMLP: r.shape(decoderMLP, 2)[0],
 	}
 	if c.Patch < arch.MaskScale {
 		r.refuse("image_encoder.patch_embed.proj.weight")

@@ -1,48 +1,110 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/bench"
+	"github.com/sambatch/sambatch/bench/reports"
+	"github.com/sambatch/sambatch/internal/dataset"
 )
 
+type benchFlags struct {
+	bench.Sweep
+	out  string
+	json bool
+}
+
 func benchCommand() *cobra.Command {
-	var (
-		name     string
-		options  sambatch.Options
-		duration time.Duration
-		asJSON   bool
-	)
+	var f benchFlags
 	command := &cobra.Command{
-		Use:     "bench",
-		Short:   "Measure the encoder's speed on this machine",
-		Example: "  sambatch bench --model vit_h --batch 8",
-		Args:    cobra.NoArgs,
+		Use:   "bench",
+		Short: "Measure speed, memory and error on this machine, and write a report",
+		Example: `  sambatch bench
+  sambatch bench --model vit_b,vit_h --precision bf16 --batch 4,8 --attention fused`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			model, err := openModel(command.Context(), name, options, command.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			defer model.Close()
-			rate, err := bench.EncoderRate(command.Context(), model, duration)
-			if err != nil {
-				return err
-			}
-			flops := rate * float64(model.Plan().FLOPsPerImage)
-			if asJSON {
-				return json.NewEncoder(command.OutOrStdout()).Encode(map[string]float64{"images_per_second": rate, "flops_per_second": flops})
-			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "%.3g images/s, %.3g TFLOP/s\n", rate, flops/1e12)
-			return err
+			return f.run(command.Context(), command.OutOrStdout(), command.ErrOrStderr())
 		},
 	}
-	addModelFlags(command.Flags(), &name, &options)
-	command.Flags().DurationVar(&duration, "time", 3*time.Second, "the least time to measure for")
-	command.Flags().BoolVar(&asJSON, "json", false, "print the result as an object")
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&f.Models, "model", nil, "a `LIST`; vit_b, vit_l and vit_h have seeded weights here (default by device)")
+	flags.StringSliceVar(&f.Precisions, "precision", nil, "a `LIST` (default by device)")
+	flags.IntSliceVar(&f.Batches, "batch", nil, "a `LIST` (default by device)")
+	flags.StringSliceVar(&f.Attentions, "attention", nil, "a `LIST` (default fused,unfused); unfused runs at the first batch only")
+	flags.StringVar(&f.Options.Device, "device", "auto", "auto, cpu, cuda or cuda:N")
+	flags.Var((*countOrAuto)(&f.Options.Threads), "threads", "CPU threads")
+	flags.IntVar(&f.Rounds, "rounds", 3, "how often each rate is measured")
+	flags.DurationVar(&f.Round, "time", time.Second, "about how long a round lasts, if one batch takes less")
+	flags.StringVar(&f.out, "out", "bench/reports", "`DIR` for the JSON, Markdown and HTML files")
+	flags.BoolVar(&f.json, "json", false, "print the report as an object")
+	command.AddCommand(&cobra.Command{
+		Use: "compare REPORT.json...", Short: "Set reports side by side", Example: "  sambatch bench compare bench/reports/a.json bench/reports/b.json",
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, paths []string) error {
+			return compareReports(command.OutOrStdout(), paths)
+		},
+	})
 	return command
+}
+
+func (f *benchFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
+	if f.Rounds < 1 || slices.ContainsFunc(f.Batches, func(batch int) bool { return batch < 1 }) {
+		return usageError("--rounds or --batch: use whole numbers from 1")
+	}
+	device, err := localDevice(f.Options.Device, slices.Contains(f.Precisions, "int8"))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(stderr, "measuring on %s\n", device.Name)
+	f.OnCase = func(c reports.Case) {
+		outcome := "skipped: " + c.Skipped
+		if c.Measured != nil {
+			outcome = fmt.Sprintf("%.3g images/s", c.Measured.Encoder.Median)
+		}
+		fmt.Fprintf(stderr, "%s, %s weights: %s\n", c.Name(), c.Weights, outcome)
+	}
+	report, err := f.Run(ctx, device)
+	if err != nil {
+		return err
+	}
+	name, folder := reports.FileName(report.Device), dataset.Folder{Path: f.out}
+	if own := reports.UserFolder(); own != "" {
+		_ = dataset.Folder{Path: own}.WriteJSON(name+".json", report, "  ") // it only helps --batch auto
+	}
+	for extension, write := range map[string]func(io.Writer, *reports.Report) error{".md": bench.WriteMarkdown, ".html": bench.WriteHTML} {
+		if err := folder.Write(name+extension, func(w io.Writer) error { return write(w, report) }); err != nil {
+			return err
+		}
+	}
+	if err := folder.WriteJSON(name+".json", report, "  "); err != nil {
+		return err
+	}
+	fmt.Fprintf(stderr, "open %s to see the report\n", folder.Join(name+".html"))
+	if f.json {
+		return json.NewEncoder(stdout).Encode(report)
+	}
+	return nil
+}
+
+func compareReports(stdout io.Writer, paths []string) error {
+	all := make([]*reports.Report, len(paths))
+	for i, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if all[i], err = reports.Parse(data); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return bench.Compare(stdout, all)
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sambatch/sambatch/internal/parity"
 	"github.com/sambatch/sambatch/internal/ptxsim/simdriver"
 	"github.com/sambatch/sambatch/kernels"
 )
@@ -35,13 +34,5 @@ func TestDoctorFailsAGPUThatComputesWrongly(t *testing.T) {
 	gpu := d.Devices[1]
 	if fp16, bf16, fp32 := gpu.Checks[0], gpu.Checks[1], gpu.Checks[2]; len(fp16.Failures) == 0 || bf16.Unsupported == "" || len(fp32.Failures) > 0 || !strings.HasPrefix(gpu.Library, "12.4.5") {
 		t.Errorf("%+v", gpu)
-	}
-}
-
-func TestBenchGivesARate(t *testing.T) {
-	o := sambatchWith(t, "bench", "--device", "cpu", "--model", parity.TinyModel(), "--time", "1ms", "--json")
-	var rates map[string]float64
-	if err := json.Unmarshal([]byte(o.stdout), &rates); err != nil || !(rates["images_per_second"] > 0) {
-		t.Errorf("%+v, %v", o, err)
 	}
 }

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/planner"
@@ -48,4 +50,18 @@ func keepToPlan(plan sambatch.Plan) func() {
 	usual := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(usual, plan.HostBytes-planner.CodeBytes))
 	return func() { debug.SetMemoryLimit(usual) }
+}
+
+// localDevice resolves --device without loading a model.
+func localDevice(wanted string, cpuOnly bool) (sambatch.Device, error) {
+	devices, err := sambatch.Devices()
+	if wanted == "auto" && !cpuOnly {
+		return devices[min(1, len(devices)-1)], nil
+	}
+	for _, device := range devices {
+		if wanted == "auto" || strings.HasPrefix(device.ID+":", wanted+":") {
+			return device, nil
+		}
+	}
+	return sambatch.Device{}, errors.Join(fmt.Errorf("there is no usable device %q here; see `sambatch doctor`", wanted), err)
 }

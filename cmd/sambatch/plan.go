@@ -63,18 +63,7 @@ func (f *planFlags) device() (sambatch.Device, error) {
 			Multiprocessors: gpu.Multiprocessors, Capability: gpu.Capability, Threads: runtime.GOMAXPROCS(0),
 		}, nil
 	}
-	devices, err := sambatch.Devices()
-	switch wanted := f.options.Device; {
-	case wanted == "auto" && f.options.Precision != "int8":
-		return devices[min(1, len(devices)-1)], nil
-	case !strings.HasPrefix(wanted, "cuda"):
-		return devices[0], nil
-	}
-	i := slices.IndexFunc(devices, func(d sambatch.Device) bool { return strings.HasPrefix(d.ID+":", f.options.Device+":") })
-	if i < 0 {
-		return sambatch.Device{}, errors.Join(fmt.Errorf("there is no usable %s here; name a GPU with --gpu", f.options.Device), err)
-	}
-	return devices[i], nil
+	return localDevice(f.options.Device, f.options.Precision == "int8")
 }
 
 func (f *planFlags) run(stdout io.Writer) error {

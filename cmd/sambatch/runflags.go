@@ -14,9 +14,9 @@ import (
 
 type runFlags struct {
 	job.Config
-	exif, snapshot, trace string
-	json                  bool
-	automatic             *pflag.FlagSet
+	engine, exif, snapshot, trace string
+	json                          bool
+	automatic                     *pflag.FlagSet
 }
 
 func (f *runFlags) add(flags *pflag.FlagSet) {
@@ -43,6 +43,12 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.Options.FastDecode, "fast-decode", false, "decode large JPEGs at a reduced size")
 	flags.Int64Var(&f.Options.MaxPixels, "max-pixels", imageio.MaxPixels, "refuse an image with more pixels")
 	flags.Var((*byteSize)(&f.Options.MaxFileBytes), "max-file-size", "refuse a larger image file")
+
+	flags.StringVar(&f.engine, "engine", "native", "native, or onnx for exported models")
+	flags.StringVar(&f.Options.ONNX.Encoder, "onnx-encoder", "", "exported encoder `FILE`; without it, --model's runs")
+	flags.StringVar(&f.Options.ONNX.Decoder, "onnx-decoder", "", "exported decoder `FILE`; without it, --model's runs")
+	flags.StringVar(&f.Options.ONNX.Provider, "onnx-provider", "cpu", "cpu, cuda or tensorrt")
+	flags.StringVar(&f.Options.ONNX.Library, "onnx-library", "", "`PATH` of ONNX Runtime's shared library")
 
 	addSnapshotFlag(flags, &f.snapshot)
 	flags.StringVar(&f.trace, "trace", "", "write the stages and operations to this JSON `FILE`, for Perfetto")
@@ -73,6 +79,10 @@ func (f *runFlags) settle(flags *pflag.FlagSet) (err error) {
 	if f.Embeddings != "" && !flags.Changed("save") {
 		f.Save = job.Kinds[1:3]
 	}
+	exported := f.Options.ONNX.Encoder+f.Options.ONNX.Decoder != ""
+	if f.Options.ONNX.Encoder != "" && f.Options.ONNX.Decoder != "" {
+		f.Model = f.Options.ONNX.Encoder
+	}
 	reconstructs := f.Saves("colmap", "nerfstudio")
 	f.Options.IgnoreOrientation = f.exif == "ignore" || f.exif == "" && reconstructs
 	for _, rule := range []struct {
@@ -91,6 +101,9 @@ func (f *runFlags) settle(flags *pflag.FlagSet) (err error) {
 		{f.Invert && !reconstructs, "--invert: add colmap or nerfstudio to --save"},
 		{f.Transforms != "" && !f.Saves("nerfstudio"), "--transforms: add nerfstudio to --save"},
 		{flags.Changed("roi-points") && (f.ROI == "" || f.ROIPoints < 1 || f.ROIPoints > 1<<16), "--roi-points: use 1 to 65536, with --roi"},
+		{f.engine != "native" && f.engine != "onnx", "--engine: use native or onnx"},
+		{exported != (f.engine == "onnx"), "--engine: onnx goes with --onnx-encoder, --onnx-decoder or both"},
+		{exported && f.snapshot != "", "--memory-snapshot: ONNX Runtime's memory cannot be planned"},
 		{f.Options.MaxPixels < 1, "--max-pixels: use a whole number from 1"},
 	} {
 		if rule.broken {

@@ -15,6 +15,14 @@ type candidate struct {
 	logits int64
 }
 
+func (d *decoding) passes(score float32) bool {
+	if d.filter.MinScore > 0 && score <= d.filter.MinScore {
+		d.filter.Dropped.ByScore.Add(1)
+		return false
+	}
+	return true
+}
+
 // passing reads a batch's scores. It returns the masks that pass, for each item.
 func (d *decoding) passing(program *compiledDecoder, shape arch.PromptShape, batch []int) ([][]*Mask, error) {
 	scores := make([]float32, len(batch)*arch.MaskTokens)
@@ -28,9 +36,7 @@ func (d *decoding) passing(program *compiledDecoder, shape arch.PromptShape, bat
 	first, count := shape.Masks()
 	for item, index := range batch {
 		for rival, score := range scores[item*arch.MaskTokens+first:][:count] {
-			if d.filter.MinScore > 0 && score <= d.filter.MinScore {
-				d.filter.Dropped.ByScore.Add(1)
-			} else {
+			if d.passes(score) {
 				items[item] = append(items[item], &Mask{Prompt: index, Score: score, rival: rival})
 			}
 		}

@@ -155,8 +155,11 @@ func (e *Engine) Complete(ctx context.Context, scene *Scene, prompts []Prompt, m
 func (d *decoding) all(ctx context.Context) error {
 	byShape := map[arch.PromptShape][]int{}
 	for i := range d.prompts {
-		shape := d.prompts[i].shape()
-		byShape[shape] = append(byShape[shape], i)
+		if shape := d.prompts[i].shape(); d.Foreign.Decode == nil {
+			byShape[shape] = append(byShape[shape], i)
+		} else if err := d.decodeForeign(ctx, i); err != nil {
+			return err
+		}
 	}
 	for shape, indexes := range byShape {
 		program, err := d.decoderFor(shape)

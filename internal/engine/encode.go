@@ -23,7 +23,7 @@ type lane struct {
 
 func (e *Engine) compileLanes() error {
 	e.lanes, e.slots = make(chan lane, e.Lanes), make(chan int64, e.Slots)
-	for i := range e.Lanes {
+	for i := 0; i < e.Lanes && e.Foreign.Encode == nil; i++ {
 		at := e.places(e.encoder, e.inner)
 		addBuffers(at, e.lane, e.laneStart(i))
 		run, err := e.device.Compile(e.encoderGraph.Ops(), at)
@@ -45,17 +45,15 @@ func (e *Engine) Encode(ctx context.Context, pictures []*imageio.Picture, onDevi
 		return nil, err
 	}
 	defer e.encoding.Release(1)
+	if e.Foreign.Encode != nil {
+		return e.encodeForeign(ctx, pictures)
+	}
 	l, g := <-e.lanes, &e.encoderGraph
 	defer func() { e.lanes <- l }()
 
 	err := e.eachItem(len(pictures), func(item int) error {
 		picture := pictures[item]
-		size, levels := []int32{int32(picture.Size.X), int32(picture.Size.Y)}, encoder.Levels()
-		if picture.UnitRange {
-			least := float32(slices.Min(picture.Pix))
-			span := max(float32(slices.Max(picture.Pix))-least, 1)
-			levels = [6]float32{least, least, least, span, span, span}
-		}
+		size, levels := []int32{int32(picture.Size.X), int32(picture.Size.Y)}, levelsOf(picture)
 		return errors.Join(e.device.Write(l.at.Offset(g.size, item), backend.Bytes(size)),
 			e.device.Write(l.at.Offset(g.levels, item), backend.Bytes(levels[:])), e.device.Write(l.at.Offset(g.pixels, item), picture.Pix))
 	})
@@ -77,6 +75,15 @@ func (e *Engine) Encode(ctx context.Context, pictures []*imageio.Picture, onDevi
 		return nil, err
 	}
 	return scenes, nil
+}
+
+func levelsOf(picture *imageio.Picture) [6]float32 {
+	if !picture.UnitRange {
+		return encoder.Levels()
+	}
+	least := float32(slices.Min(picture.Pix))
+	span := max(float32(slices.Max(picture.Pix))-least, 1)
+	return [6]float32{least, least, least, span, span, span}
 }
 
 func (e *Engine) eachItem(items int, move func(item int) error) error {

@@ -32,7 +32,8 @@ type Settings struct {
 	// Lanes is how many batches can be on their way into or out of the encoder. Zero means one.
 	Lanes int
 	// Slots is how many embeddings can wait on the device for the decoder.
-	Slots int
+	Slots   int
+	Foreign Foreign
 	// MaskBytes bounds the full-size masks that await suppression. Zero means no bound.
 	MaskBytes int64
 }
@@ -81,13 +82,26 @@ func NewPlan(c arch.Config, s Settings, workspace func([]graph.Op) int64) *Plan 
 	e := &p.encoderGraph
 	e.pixels, e.size, e.levels, e.embedding = encoder.Define(&e.Graph, c, s.Attention)
 	e.Narrow(s.Precision, e.Outputs...)
-	p.lane, p.inner = budget.PlaceApart(&e.Graph, s.Batch)
-	p.encoder = region{workspace: budget.Align(workspace(e.Ops())), buffers: p.inner.Bytes}
+	var graphs []*graph.Graph
+	if s.Foreign.Encode == nil {
+		p.lane, p.inner = budget.PlaceApart(&e.Graph, s.Batch)
+		p.encoder, graphs = region{workspace: budget.Align(workspace(e.Ops())), buffers: p.inner.Bytes}, append(graphs, &e.Graph)
+	}
+	if s.Foreign.Decode == nil {
+		graphs = append(graphs, p.planDecoder(workspace)...)
+	}
+	p.Weights = graph.Weights(graphs...)
+	p.weightOffsets, p.weightBytes = budget.PlaceWeights(p.Weights)
+	p.encoder.start = p.weightBytes
+	p.decoder.start = p.slotStart(s.Slots)
+	return p
+}
 
-	graphs := []*graph.Graph{&e.Graph}
+// planDecoder makes room for a batch of usual prompts, or one of any other kind. It returns graphs that read every weight.
+func (p *Plan) planDecoder(workspace func([]graph.Op) int64) (graphs []*graph.Graph) {
 	for _, withMask := range []bool{false, true} {
 		for _, multimask := range []bool{false, true} {
-			for tokens, batch := range map[int]int{usualTokens: s.PromptBatch, maxTokens: 1} {
+			for tokens, batch := range map[int]int{usualTokens: p.PromptBatch, maxTokens: 1} {
 				d := p.newDecoderGraph(arch.PromptShape{Tokens: tokens, Mask: withMask, Multimask: multimask})
 				if withMask {
 					batch = 1
@@ -98,11 +112,7 @@ func NewPlan(c arch.Config, s Settings, workspace func([]graph.Op) int64) *Plan 
 			}
 		}
 	}
-	p.Weights = graph.Weights(graphs...)
-	p.weightOffsets, p.weightBytes = budget.PlaceWeights(p.Weights)
-	p.encoder.start = p.weightBytes
-	p.decoder.start = p.slotStart(s.Slots)
-	return p
+	return graphs
 }
 
 func (p *Plan) laneStart(lane int) int64 { return p.encoder.end() + int64(lane)*p.lane.Bytes }
@@ -112,7 +122,7 @@ func (p *Plan) slotStart(slot int) int64 {
 }
 
 // Bytes returns the size of the arena.
-func (p *Plan) Bytes() int64 { return p.decoder.end() }
+func (p *Plan) Bytes() int64 { return max(p.decoder.end(), budget.Alignment) }
 
 // WeightBytes returns the weights' share of the arena.
 func (p *Plan) WeightBytes() int64 { return p.weightBytes }

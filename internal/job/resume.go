@@ -23,6 +23,9 @@ func (j *Job) manifest(model *sambatch.Model) *dataset.Manifest {
 		Pixels:     dataset.Settings{"preprocess": o.Preprocess, "exif": map[bool]string{false: "apply", true: "ignore"}[o.IgnoreOrientation], "fast-decode": o.FastDecode},
 		Arithmetic: dataset.Settings{"precision": plan.Precision, "attention": plan.Attention},
 	}
+	if o.ONNX.Encoder+o.ONNX.Decoder != "" {
+		m.Arithmetic["onnx-provider"] = o.ONNX.Provider
+	}
 	switch {
 	case !j.MakesMasks():
 	case j.prompts != nil:

@@ -24,6 +24,9 @@ func PeakResidentBytes() int64 {
 	return cmp.Or(procBytes("/proc/self/status", "VmHWM"), peakFromUsage())
 }
 
+// ResetPeak starts that count again, where the system can.
+func ResetPeak() { _ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) }
+
 func procField(path, name string) string {
 	text, _ := os.ReadFile(path) // other systems have no such file
 	for line := range strings.Lines(string(text)) {

@@ -23,6 +23,7 @@ const (
 	Asked     = "asked"
 	ByMemory  = "memory"
 	ByFilling = "fills the device"
+	ByReport  = "benchmark report"
 	ByIndex   = "index limit"
 )
 
@@ -54,7 +55,10 @@ type Request struct {
 	FreeBytes, HostFreeBytes, MaxBytes int64
 	// ImageBytes is what loading the largest image takes, and OtherBytes what the rest of the process holds.
 	ImageBytes, OtherBytes int64
-	KeepOnDevice           bool
+	// Reported is the best batch that a benchmark found, or 0.
+	Reported     int
+	Foreign      engine.Foreign
+	KeepOnDevice bool
 }
 
 // Plan is an arena and what the host needs beside it.
@@ -90,11 +94,11 @@ func (p *Plan) fits() bool {
 }
 
 func (r Request) with(batch, promptBatch int) *Plan {
-	s := engine.Settings{Batch: batch, PromptBatch: promptBatch, Attention: r.Attention, Precision: r.Precision, Threads: r.Threads, Lanes: 1}
+	s := engine.Settings{Batch: batch, PromptBatch: promptBatch, Attention: r.Attention, Precision: r.Precision, Threads: r.Threads, Lanes: 1, Foreign: r.Foreign}
 	workspace := cpu.New(r.Threads).Workspace
 	if r.onGPU() {
 		s.Lanes, workspace = gpuLanes, cuda.Workspace
-		if r.KeepOnDevice {
+		if r.KeepOnDevice && r.Foreign.Encode == nil && r.Foreign.Decode == nil {
 			// A run can have a batch from each lane, one image in the decoder's queue and one in the decoder.
 			s.Slots = s.Lanes*batch + 2
 		}
@@ -138,7 +142,10 @@ func Choose(r Request) (*Plan, error) {
 	}
 	wanted, limit, indexLimit := r.Batch, Asked, r.indexLimit()
 	if wanted == 0 {
-		if wanted, limit = r.filling(), ByFilling; wanted > indexLimit {
+		if wanted, limit = r.filling(), ByFilling; r.Reported > 0 {
+			wanted, limit = r.Reported, ByReport
+		}
+		if wanted > indexLimit {
 			wanted, limit = max(indexLimit, 1), ByIndex
 		}
 	}
