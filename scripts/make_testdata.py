@@ -150,7 +150,11 @@ def write_onnx_graphs() -> None:
     sam, offsets, end = load(TINY / "tiny_sam.pth"), {}, 0
     for name, tensor in sorted(sam.state_dict().items()):
         offsets[name], end = end, end + 4 * tensor.numel()
-    prompt: dict[str, tuple[int, ...]] = {"image_embeddings": (1, 256, 16, 16), "point_coords": (1, 5, 2), "point_labels": (1, 5)}
+    prompt: dict[str, tuple[int, ...]] = {
+        "image_embeddings": (1, 256, 16, 16),
+        "point_coords": (1, 5, 2),
+        "point_labels": (1, 5),
+    }
     prompt |= {"mask_input": (1, 1, 64, 64), "has_mask_input": (1,), "orig_im_size": (2,)}
     free = {"point_coords": {1: "points"}, "point_labels": {1: "points"}}
     parts: dict[str, tuple[Any, ...]] = {

@@ -71,7 +71,9 @@ def exported(sam: Sam, folder: Path) -> Path:
     if not path.exists():
         with torch.no_grad():
             pixels = torch.zeros(1, 3, 1024, 1024)
-            torch.onnx.export(sam.image_encoder, (pixels,), str(path), input_names=["pixels"], opset_version=17, dynamo=False)
+            torch.onnx.export(
+                sam.image_encoder, (pixels,), str(path), input_names=["pixels"], opset_version=17, dynamo=False
+            )
     return path
 
 

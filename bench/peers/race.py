@@ -74,13 +74,21 @@ def main() -> None:
         if args.job == "loader":
             return race_loaders(serve, folder)
         sam = seeded(args.model, checkpoint)
-        ours = partial(sambatch, serve, job=args.job, model=checkpoint, image=PHOTO, threads=args.threads, device=args.device)
+        ours = partial(
+            sambatch, serve, job=args.job, model=checkpoint, image=PHOTO, threads=args.threads, device=args.device
+        )
         if args.job == "decoder":
             return race({"sambatch": ours(), "meta": metas_decoder(sam, PHOTO)}, args.rounds, warm_up=int(args.rounds > 1))
         others = encoder_peers(sam, checkpoint, args.device, args.threads)
         if args.device == "cpu":
-            others = {"sambatch-int8": partial(ours, precision="int8"), "sambatch-1-thread": partial(ours, threads=1)} | others
-        race({"sambatch": ours()} | {name: make() for name, make in others.items() if name in (args.only or others)}, args.rounds)
+            others = {
+                "sambatch-int8": partial(ours, precision="int8"),
+                "sambatch-1-thread": partial(ours, threads=1),
+            } | others
+        race(
+            {"sambatch": ours()} | {name: make() for name, make in others.items() if name in (args.only or others)},
+            args.rounds,
+        )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -148,5 +147,5 @@ func (j *Job) writePreview(recordOf func(name string) *dataset.Record) error {
 			page.Done++
 		}
 	}
-	return j.folder.Write(previewName, func(w io.Writer) error { return page.Write(w) })
+	return j.folder.Write(previewName, page.Write)
 }
