@@ -11,9 +11,9 @@ const (
 	// DefaultImageBytes is enough for a JPEG of 4 megapixels.
 	DefaultImageBytes = 16 << 20
 	// CodeBytes is the part of the process that Go's collector does not count: the program and its libraries.
-	CodeBytes = 12 << 20
+	CodeBytes = 18 << 20
 	// slackBytes covers the runtime, the writers, and garbage between collections.
-	slackBytes     = 16 << 20
+	slackBytes     = 12 << 20
 	leastMaskBytes = 4 << 20
 	// One thread prepares an image in about the time that this much of the encoder's work takes on one.
 	prepareFLOPs = 5e10
