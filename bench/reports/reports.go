@@ -110,10 +110,11 @@ func UserFolder() string {
 // BestBatch returns the least batch within 3% of the fastest, from the user's report for a device or else
 // the shipped one. It returns 0 unless a report compares several batches of that case.
 func BestBatch(device string, like Case) int {
-	for _, folder := range []fs.FS{os.DirFS(UserFolder()), shipped} {
+	for i, folder := range []fs.FS{os.DirFS(UserFolder()), shipped} {
 		data, _ := fs.ReadFile(folder, FileName(device)+".json") // most devices have none
 		r, err := Parse(data)
-		if err != nil {
+		// Many processors share one name, so of the shipped reports only a GPU's counts.
+		if err != nil || i > 0 && r.PTX == "" {
 			continue
 		}
 		fastest, cases := 0.0, slices.DeleteFunc(r.Cases, func(c Case) bool {
