@@ -31,7 +31,7 @@ func startProgress(out io.Writer, unit string, unitSize float64, done, total int
 	p.said = p.start
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.bar = progressbar.NewOptions64(total,
-			progressbar.OptionSetWriter(out), progressbar.OptionSetWidth(20), progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetWriter(out), progressbar.OptionSetWidth(20),
 			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionClearOnFinish(),
 			progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionSetDescription(p.status(done)),
 			progressbar.OptionSetRenderBlankState(true),
@@ -53,7 +53,10 @@ func (p *progress) status(done int64) string {
 
 func (p *progress) set(done int64) {
 	switch {
+	case p.bar != nil && p.total > 1000 && time.Since(p.said) < 100*time.Millisecond:
+		// The library's own throttle would let the text through and hold the bar back.
 	case p.bar != nil:
+		p.said = time.Now()
 		p.bar.Describe(p.status(done))
 		_ = p.bar.Set64(done)
 	case time.Since(p.said) >= plainInterval || done == p.total:
