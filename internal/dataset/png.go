@@ -71,14 +71,10 @@ func writePNG(w io.Writer, size image.Point, depth int, layers ...layer) error {
 
 // paint gives each pixel of a strip the mask's pixel under its centre.
 func (l layer) paint(strip []byte, rows image.Rectangle, size image.Point, depth int) {
-	first := func(position, from, to int) int { return (2*position*to + from - 1) / (2 * from) }
-	l.EachSpan(func(column, top, bottom int) {
-		top, bottom = max(first(top, l.Height, size.Y), rows.Min.Y), min(first(bottom, l.Height, size.Y), rows.Max.Y)
-		for x := first(column, l.Width, size.X); x < first(column+1, l.Width, size.X); x++ {
-			for y := top; y < bottom; y++ {
-				pixel := strip[((y-rows.Min.Y)*size.X+x)*depth:]
-				pixel[0], pixel[depth-1] = byte(l.value>>8), byte(l.value)
-			}
+	l.EachScaledSpan(size, func(x, top, bottom int) {
+		for y := max(top, rows.Min.Y); y < min(bottom, rows.Max.Y); y++ {
+			pixel := strip[((y-rows.Min.Y)*size.X+x)*depth:]
+			pixel[0], pixel[depth-1] = byte(l.value>>8), byte(l.value)
 		}
 	})
 }

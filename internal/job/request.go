@@ -59,11 +59,11 @@ func (j *Job) prepare(model *sambatch.Model, input *sambatch.Input, decoded samb
 }
 
 func (j *Job) findROI(name string) (string, os.FileInfo) {
+	if j.ROI == "" {
+		return "", nil
+	}
 	for _, candidate := range []string{name + ".png", stem(name) + ".png", name} {
 		path := filepath.Join(j.ROI, filepath.FromSlash(candidate))
-		if j.ROI == "" {
-			break
-		}
 		if info, err := os.Stat(path); err == nil {
 			return path, info
 		}
@@ -144,7 +144,7 @@ func (j *Job) openEarlier() (err error) {
 	if e.manifest, err = e.folder.ReadManifest(); err != nil {
 		return fmt.Errorf("--embeddings: %w; name the --out folder of a run that saved embeddings", err)
 	}
-	e.records, err = readJournals(e.folder)
+	e.records, err = e.folder.ReadJournal(journalName)
 	j.earlier = e
 	return err
 }

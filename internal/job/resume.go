@@ -44,10 +44,6 @@ func (j *Job) manifest(model *sambatch.Model) *dataset.Manifest {
 	return m
 }
 
-func readJournals(folder dataset.Folder) (dataset.Records, error) {
-	return folder.ReadJournal(journalName)
-}
-
 // lock keeps a second run out until release is called. The system frees it if the process dies.
 func (j *Job) lock() (release func() error, err error) {
 	drafts := j.folder.Join(stateFolder + "drafts")
@@ -75,7 +71,7 @@ func (j *Job) open(manifest *dataset.Manifest) (*dataset.Journal, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	records, err := readJournals(j.folder)
+	records, err := j.folder.ReadJournal(journalName)
 	if err != nil {
 		return nil, err
 	}

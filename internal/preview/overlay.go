@@ -40,13 +40,9 @@ func paint(masks []sambatch.Mask, size image.Point) *image.Paletted {
 	slices.SortStableFunc(masks, func(a, b sambatch.Mask) int { return cmp.Compare(b.Area(), a.Area()) })
 	owners := make([]int, size.X*size.Y)
 	for i, m := range masks {
-		// A thumbnail's pixel shows the image's pixel under its centre.
-		first := func(position, from, to int) int { return (2*position*to + from - 1) / (2 * from) }
-		mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts}.EachSpan(func(column, top, bottom int) {
-			for x := first(column, m.Width, size.X); x < first(column+1, m.Width, size.X); x++ {
-				for y := first(top, m.Height, size.Y); y < first(bottom, m.Height, size.Y); y++ {
-					owners[y*size.X+x] = i + 1
-				}
+		mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts}.EachScaledSpan(size, func(x, top, bottom int) {
+			for y := top; y < bottom; y++ {
+				owners[y*size.X+x] = i + 1
 			}
 		})
 	}
