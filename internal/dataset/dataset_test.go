@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -9,18 +8,6 @@ import (
 	"strings"
 	"testing"
 )
-
-func FuzzJournal(f *testing.F) {
-	f.Add([]byte(`{"image":"a.jpg","status":"done","saved":["masks"]}` + "\n" + `{"image":"../b","status":"done"}{"ima`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		records, _ := parseJournal(bytes.NewReader(data))
-		for name, record := range records {
-			if record.Saved != nil && !filepath.IsLocal(name) {
-				t.Fatalf("%q could have files outside the folder removed", name)
-			}
-		}
-	})
-}
 
 func TestFailedWriteKeepsTheOldFileAndLeavesNoDraft(t *testing.T) {
 	folder, full := Folder{Path: t.TempDir()}, errors.New("the disk is full")

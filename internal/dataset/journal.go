@@ -1,16 +1,13 @@
 package dataset
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
-	"maps"
+	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"unicode/utf8"
 )
@@ -39,59 +36,23 @@ const (
 	Failed = "failed"
 )
 
-// Records holds the latest record for each name.
-type Records map[string]*Record
-
-// ReadJournal passes over any line that it cannot read, such as one that a crash cut short. That image is then done again.
-func (f Folder) ReadJournal(name string) (Records, error) {
-	file, err := os.Open(f.Join(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return Records{}, nil
-	} else if err != nil {
-		return nil, err
+// parseRecord returns nil for a line that is none. That image is then done again.
+func parseRecord(line []byte) *Record {
+	r := new(Record)
+	if json.Unmarshal(line, r) != nil {
+		return nil
 	}
-	defer file.Close()
-	return parseJournal(file)
-}
-
-func parseJournal(source io.Reader) (Records, error) {
-	records, lines := Records{}, bufio.NewReader(source)
-	for {
-		line, err := lines.ReadBytes('\n')
-		if r := new(Record); json.Unmarshal(line, r) == nil {
-			if r.RawName != nil {
-				r.Image = string(r.RawName)
-			}
-			if records[r.Image] = r; !filepath.IsLocal(filepath.FromSlash(r.Image)) {
-				r.Status, r.Saved = Failed, nil // so that nothing outside the folder is ever removed
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			return records, nil
-		} else if err != nil {
-			return nil, err
-		}
+	if r.RawName != nil {
+		r.Image = string(r.RawName)
 	}
-}
-
-// Journal is a file of records that grows as a run goes. A record is added only after its files are on the disk.
-type Journal struct {
-	folder  Folder
-	name    string
-	mutex   sync.Mutex
-	records Records
-	file    *os.File
-}
-
-// OpenJournal starts from the given records, which it takes over.
-func (f Folder) OpenJournal(name string, records Records) (j *Journal, err error) {
-	j = &Journal{folder: f, name: name, records: records}
-	if err := j.compact(); err != nil {
-		return nil, err
+	if !filepath.IsLocal(filepath.FromSlash(r.Image)) {
+		r.Status, r.Saved = Failed, nil // so that nothing outside the folder is ever removed
 	}
-	j.file, err = os.OpenFile(f.Join(name), os.O_WRONLY|os.O_APPEND, 0)
-	return j, err
+	return r
 }
+
+// IsDone is false for a nil record.
+func (r *Record) IsDone() bool { return r != nil && r.Status == Done }
 
 func (r *Record) write(w io.Writer) error {
 	if !utf8.ValidString(r.Image) {
@@ -107,32 +68,55 @@ func (r *Record) write(w io.Writer) error {
 	return err
 }
 
-// compact leaves one record for each name, in order, so that the file does not show how often a run was broken off.
-func (j *Journal) compact() error {
-	return j.folder.Write(j.name, func(w io.Writer) error {
-		for _, name := range slices.Sorted(maps.Keys(j.records)) {
-			if err := j.records[name].write(w); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+// Journal is a file of records that grows as a run goes. A record is added only after its files are on the disk.
+type Journal struct {
+	mutex sync.Mutex
+	file  *os.File
 }
 
-// Get returns a name's record, or nil.
-func (j *Journal) Get(name string) *Record {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	return j.records[name]
+// OpenJournal ends any line that a crash cut short, so that it cannot spoil the next.
+func (f Folder) OpenJournal(name string) (*Journal, error) {
+	file, err := os.OpenFile(f.Join(name), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	last := []byte{'\n'}
+	size, err := file.Seek(0, io.SeekEnd)
+	if size > 0 {
+		_, err = file.ReadAt(last, size-1)
+	}
+	if last[0] != '\n' {
+		_, err = file.WriteString("\n")
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &Journal{file: file}, nil
 }
 
 // Add appends a record.
 func (j *Journal) Add(r *Record) error {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	j.records[r.Image] = r
 	return r.write(j.file)
 }
 
-// Close compacts the file. Get still works afterwards.
-func (j *Journal) Close() error { return errors.Join(j.file.Close(), j.compact()) }
+// Close waits for the records to reach the disk.
+func (j *Journal) Close() error { return errors.Join(j.file.Sync(), j.file.Close()) }
+
+// CompactJournals replaces the first journal with the latest record of each name in any of them. They come in the
+// given order, so that the file does not show how a run was split or how often it was broken off.
+func (f Folder) CompactJournals(order iter.Seq[string], names ...string) error {
+	return f.Write(names[0], func(w io.Writer) error {
+		records, err := f.ReadJournals(names...)
+		if err != nil {
+			return err
+		}
+		for record := range records.All(order) {
+			if err = record.write(w); err != nil {
+				break
+			}
+		}
+		return errors.Join(err, records.Close())
+	})
+}

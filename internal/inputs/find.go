@@ -19,18 +19,6 @@ import (
 // extensions includes a format that cannot be read, so that such files fail by name and are not passed over.
 var extensions = []string{".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic", ".heif", ".avif", ".jxl"}
 
-// Entry is an image, or with Err set, something that could not be listed.
-type Entry struct {
-	// Name has forward slashes. Unless Err is set, it cannot lead out of a folder that it is joined to.
-	Name string
-	// Path is the file, or the archive that holds it.
-	Path string
-	// Member counts an archive's members from 1, and is 0 for a plain file.
-	Member          int
-	Bytes, Modified int64
-	Err             error
-}
-
 func hasImageName(name string) bool {
 	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
 }
@@ -53,25 +41,33 @@ func looksLikeImage(path string) bool {
 
 type finder struct {
 	avoid []fs.FileInfo // the skipped folders, and those being walked
-	found []Entry
+	found *List
+	seen  map[string]bool // only a list of paths can name a file twice
 }
 
 // Find lists a folder, an image, an archive, or a text file of paths, which "-" reads from stdin. In folders it
 // follows links, goes by order of name, and leaves out hidden files, loops and the folders to skip.
-func Find(source string, stdin io.Reader, skip ...string) ([]Entry, error) {
-	var f finder
+func Find(source string, stdin io.Reader, skip ...string) (*List, error) {
+	f := finder{found: newList()}
 	for _, folder := range skip {
 		if info, err := os.Stat(folder); err == nil {
 			f.avoid = append(f.avoid, info)
 		}
 	}
+	if err := f.find(source, stdin); err != nil {
+		return nil, err
+	}
+	return f.found.seal(), nil
+}
+
+func (f *finder) find(source string, stdin io.Reader) error {
 	if source == "-" {
 		return f.list(stdin)
 	}
 	info, err := os.Stat(source)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case info.IsDir():
 		f.avoid = append(f.avoid, info)
 		err = f.walk(Entry{Path: source})
@@ -80,22 +76,39 @@ func Find(source string, stdin io.Reader, skip ...string) ([]Entry, error) {
 	default:
 		file, err := os.Open(source)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer file.Close()
 		return f.list(file)
 	}
-	return f.found, err
+	return err
 }
 
 func (f *finder) walk(folder Entry) error {
-	children, err := os.ReadDir(folder.Path)
-	for _, child := range children {
-		if !isLitter(child.Name()) {
-			f.add(Entry{Name: path.Join(folder.Name, child.Name()), Path: filepath.Join(folder.Path, child.Name())}, false)
+	return eachChild(folder.Path, func(name string, plain bool) {
+		switch entry := (Entry{Name: path.Join(folder.Name, name), Path: filepath.Join(folder.Path, name)}); {
+		case isLitter(name):
+		case plain && hasImageName(name):
+			f.keep(entry)
+		case !plain || isArchive(name) || path.Ext(name) == "":
+			f.add(entry, false)
 		}
+	})
+}
+
+// isNew notes a name as seen.
+func (f *finder) isNew(name string) bool {
+	again := f.seen[name]
+	if f.seen != nil {
+		f.seen[name] = true
 	}
-	return err
+	return !again
+}
+
+func (f *finder) keep(entry Entry) {
+	if f.isNew(entry.Name) {
+		f.found.add(entry)
+	}
 }
 
 // add takes a file that the user named for an image, whatever it is called.
@@ -120,26 +133,26 @@ func (f *finder) add(entry Entry, named bool) {
 			return
 		}
 	case named || path.Ext(entry.Name) == "" && info.Mode().IsRegular() && looksLikeImage(entry.Path):
-		entry.Bytes, entry.Modified = info.Size(), info.ModTime().UnixNano()
 	default:
 		return
 	}
-	f.found = append(f.found, entry)
+	f.keep(entry)
 }
 
 // list names a path by its place in the working folder, or else in the whole file system, so that adding lines renames nothing.
-func (f *finder) list(source io.Reader) ([]Entry, error) {
+func (f *finder) list(source io.Reader) error {
 	data, err := textfile.ReadFrom(source)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, errors.New("it is neither an image, a tar archive nor a list of paths")
+		return errors.New("it is neither an image, a tar archive nor a list of paths")
 	}
 	here, err := os.Getwd()
 	if err != nil {
-		return nil, err
+		return err
 	}
+	f.seen = map[string]bool{}
 	for line := range strings.FieldsFuncSeq(string(data), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if _, err := os.Lstat(line); err != nil {
 			line = filepath.FromSlash(strings.ReplaceAll(strings.Trim(line, " \t\""), `\`, "/"))
@@ -154,9 +167,5 @@ func (f *finder) list(source io.Reader) ([]Entry, error) {
 		}
 		f.add(Entry{Name: filepath.ToSlash(name), Path: line}, true)
 	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(f.found, func(e Entry) (again bool) {
-		again, seen[e.Name] = seen[e.Name], true
-		return again
-	}), nil
+	return nil
 }

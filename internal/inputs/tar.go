@@ -12,12 +12,16 @@ import (
 	"strings"
 )
 
-func isCompressed(name string) bool {
-	return strings.HasSuffix(strings.ToLower(name), ".tar.gz") || strings.EqualFold(path.Ext(name), ".tgz")
+func isArchive(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, ".tar") || strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tgz")
 }
 
-func isArchive(name string) bool {
-	return isCompressed(name) || strings.EqualFold(path.Ext(name), ".tar")
+// isCompressed goes by the content, since some data sets call a compressed archive .tar.
+func isCompressed(file io.ReaderAt) bool {
+	var head [3]byte
+	_, err := file.ReadAt(head[:], 0)
+	return err == nil && string(head[:]) == "\x1f\x8b\x08"
 }
 
 // Cursor reads archives' members. Reading them in order passes through each archive once.
@@ -43,7 +47,7 @@ func (c *Cursor) seek(archive string, member int) (err error) {
 			return err
 		}
 		var stream io.Reader = c.file
-		if isCompressed(archive) {
+		if isCompressed(c.file) {
 			if stream, err = gzip.NewReader(c.file); err != nil {
 				return err
 			}
@@ -99,9 +103,10 @@ func (f *finder) archive(archive Entry) error {
 			entry.Err = fmt.Errorf("%s: it is a link; pack it again with tar --dereference --hard-dereference", entry.Name)
 		}
 		if place, again := places[name]; again {
-			f.found[place] = entry
-		} else {
-			places[name], f.found = len(f.found), append(f.found, entry)
+			f.found.withdrawn[place] = true
+		} else if !f.isNew(entry.Name) {
+			continue
 		}
+		places[name] = f.found.add(entry)
 	}
 }

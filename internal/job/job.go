@@ -49,7 +49,7 @@ func (c *Config) reader() imageio.Reader {
 type Job struct {
 	Config
 	folder     dataset.Folder
-	entries    []inputs.Entry
+	entries    *inputs.List
 	prompts    *prompts.Set
 	transforms *dataset.Transforms
 	earlier    *earlierRun
@@ -67,7 +67,7 @@ func New(c Config) (j *Job, err error) {
 	if j.entries, err = inputs.Find(c.Images, c.Stdin, skip...); err != nil {
 		return nil, fmt.Errorf("--images %s: %w; name a folder, an image, a tar archive or a list of paths", c.Images, err)
 	}
-	if len(j.entries) == 0 {
+	if j.entries.Len() == 0 {
 		return nil, fmt.Errorf("%s has no images; they must end in .jpg, .png, .webp, .tif, .gif, .bmp, .avif or .heic", c.Images)
 	}
 	for _, step := range []func() error{j.readPrompts, j.readTransforms, j.openEarlier, j.checkInputsAreSafe, j.checkNames} {
@@ -83,11 +83,7 @@ func (j *Job) readPrompts() (err error) {
 		return fmt.Errorf("--roi %s is no folder; name one with a mask for each image", j.ROI)
 	}
 	if j.Prompts != "" {
-		names := make([]string, len(j.entries))
-		for i, entry := range j.entries {
-			names[i] = entry.Name
-		}
-		j.prompts, err = prompts.Read(j.Prompts, j.Images, names)
+		j.prompts, err = prompts.Read(j.Prompts, j.Images, slices.AppendSeq(make([]string, 0, j.entries.Len()), j.entries.Names()))
 	}
 	return err
 }
@@ -103,7 +99,7 @@ func (j *Job) readTransforms() (err error) {
 	}
 	if j.Transforms != "" {
 		names := map[string]string{}
-		for _, entry := range j.entries {
+		for _, entry := range j.entries.All() {
 			names[absolute(entry.Path)] = entry.Name
 		}
 		j.transforms, err = dataset.ReadTransforms(j.Transforms, names)
@@ -146,9 +142,11 @@ func (j *Job) checkInputsAreSafe() error {
 // checkNames refuses two images whose results would share a file, in formats that drop the extension or the folder.
 func (j *Job) checkNames() error {
 	for _, kind := range []string{"amg", "yolo", "nerfstudio"} {
+		if !j.Saves(kind) {
+			continue
+		}
 		owners := map[string]string{}
-		for i := 0; i < len(j.entries) && j.Saves(kind); i++ {
-			name := j.entries[i].Name
+		for name := range j.entries.Names() {
 			for _, file := range filesOf(kind, name) {
 				if owners[file] != "" {
 					return errors.New(owners[file] + " and " + name + " would both be saved as " + file + "; rename one of them")
@@ -163,13 +161,16 @@ func (j *Job) checkNames() error {
 // Budget tells the model what this job's images and lists will take. It reads the headers of up to a thousand
 // images, evenly spread. One that alone would take half the cap is left out, so that it fails by itself.
 func (j *Job) Budget(liveBytes int64) sambatch.Options {
-	const recordBytes, pictureBytes, imagesWithCrops = 400, 3 << 20, 3
+	const recordBytes, pictureBytes, imagesWithCrops = 24, 3 << 20, 3
 	o := j.Options
 	o.DiscardEmbeddings, o.ImageBytes = !j.Saves("embeddings"), 1
-	for i := 0; i < len(j.entries); i += 1 + len(j.entries)/1001 {
-		need := 24 * j.entries[i].Bytes // an archive's member is not worth unpacking for this
-		if j.entries[i].Member == 0 {
-			_, need = j.reader().Measure(j.entries[i].Path)
+	for i, entry := range j.entries.All() {
+		if i%(1+j.entries.Len()/1001) != 0 {
+			continue
+		}
+		need := 24 * entry.Bytes // an archive's member is not worth unpacking for this
+		if entry.Member == 0 {
+			_, need = j.reader().Measure(entry.Path)
 		}
 		if j.ROI != "" {
 			need *= 2
@@ -178,7 +179,7 @@ func (j *Job) Budget(liveBytes int64) sambatch.Options {
 			o.ImageBytes = max(o.ImageBytes, need)
 		}
 	}
-	o.OtherBytes = liveBytes + recordBytes*int64(len(j.entries))
+	o.OtherBytes = liveBytes + recordBytes*int64(j.entries.Len())
 	for layer := 1; layer <= j.Auto.CropLayers; layer++ {
 		o.OtherBytes += int64(imagesWithCrops+o.Batch) * pictureBytes << (2 * layer)
 	}

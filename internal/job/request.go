@@ -130,7 +130,7 @@ func (j *Job) indexROI(path string, size image.Point) (*mask.Index, error) {
 type earlierRun struct {
 	folder   dataset.Folder
 	manifest *dataset.Manifest
-	records  dataset.Records
+	records  *dataset.Records
 }
 
 func (j *Job) openEarlier() (err error) {
@@ -144,14 +144,22 @@ func (j *Job) openEarlier() (err error) {
 	if e.manifest, err = e.folder.ReadManifest(); err != nil {
 		return fmt.Errorf("--embeddings: %w; name the --out folder of a run that saved embeddings", err)
 	}
-	e.records, err = e.folder.ReadJournal(journalName)
 	j.earlier = e
+	return nil
+}
+
+// open reads the journal, if the embeddings suit the given run.
+func (e *earlierRun) open(now *dataset.Manifest) (err error) {
+	if differences := e.manifest.EmbeddingDifferences(now); differences != nil {
+		return fmt.Errorf("the embeddings in %s do not suit this run: %s; use the same model and flags, or leave out --embeddings", e.folder.Path, strings.Join(differences, ", "))
+	}
+	e.records, err = e.folder.ReadJournals(journalName)
 	return err
 }
 
 func (e *earlierRun) embedding(model *sambatch.Model, name string, decoded sambatch.Decoded) (*sambatch.Embedding, error) {
-	switch record := e.records[name]; {
-	case record == nil || record.Status != dataset.Done:
+	switch record := e.records.Get(name); {
+	case !record.IsDone():
 		return nil, fmt.Errorf("%s has no embedding of it; run that folder's command again", e.folder.Path)
 	case record.Pixels != decoded.Digest:
 		return nil, fmt.Errorf("its embedding in %s was made from other pixels; run that folder's command again", e.folder.Path)

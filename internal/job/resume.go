@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gofrs/flock"
 
@@ -66,57 +67,61 @@ func (j *Job) lock() (release func() error, err error) {
 }
 
 // open makes sure that the folder's results and this run's belong together.
-func (j *Job) open(manifest *dataset.Manifest) (*dataset.Journal, error) {
+func (j *Job) open(manifest *dataset.Manifest) error {
 	stored, err := j.folder.ReadManifest()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	records, err := j.folder.ReadJournal(journalName)
-	if err != nil {
-		return nil, err
-	}
 	switch {
-	case j.Overwrite:
-		if err := j.clear(records); err != nil {
-			return nil, err
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case j.Overwrite || stored == nil:
+		// In this order, a crash cannot leave old records under new settings.
+		if err := j.clear(); err != nil {
+			return err
 		}
-	case stored == nil:
-		clear(records)
 	case len(stored.Differences(manifest)) > 0:
-		return nil, fmt.Errorf("%s holds results made in another way: %s; choose another folder with --out, or replace them with --overwrite",
+		return fmt.Errorf("%s holds results made in another way: %s; choose another folder with --out, or replace them with --overwrite",
 			j.Out, strings.Join(stored.Differences(manifest), ", "))
 	case manifest.Masks == nil:
 		manifest.Masks = stored.Masks
 	}
-	// In this order, a crash cannot leave old records under new settings.
-	journal, err := j.folder.OpenJournal(journalName, records)
-	if err != nil {
-		return nil, err
-	}
-	if err := j.folder.WriteManifest(manifest); err != nil {
-		return nil, errors.Join(err, journal.Close())
-	}
-	return journal, nil
+	return j.folder.WriteManifest(manifest)
 }
 
-func (j *Job) clear(records dataset.Records) error {
-	if len(records) > 0 {
+// clear forgets the earlier results, and with Overwrite deletes them.
+func (j *Job) clear() error {
+	if j.Overwrite {
+		if err := j.removeResults(); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(j.folder.Join(journalName))
+}
+
+func (j *Job) removeResults() error {
+	records, err := j.folder.ReadJournals(journalName)
+	if err != nil {
+		return err
+	}
+	defer records.Close()
+	removeCombined := sync.OnceFunc(func() {
 		for _, name := range []string{cocoName, previewName, "yolo/data.yaml", "nerfstudio/transforms.json"} {
 			_ = os.Remove(j.folder.Join(name)) // most runs have only some of these
 		}
-	}
-	for name, record := range records {
-		if err := j.remove(name, record.Saved); err != nil {
+	})
+	for record := range records.All(j.entries.Names()) {
+		removeCombined()
+		if err := j.remove(record.Image, record.Saved); err != nil {
 			return err
 		}
-		delete(records, name)
 	}
-	return nil
+	return records.Err()
 }
 
 // holds returns the kinds of file that an earlier run made from this very input, and that are still there.
 func (j *Job) holds(record *dataset.Record, entry inputs.Entry) (kinds []string) {
-	if record == nil || record.Status != dataset.Done || entry.Err != nil || record.Bytes != entry.Bytes || record.Modified != entry.Modified {
+	if !record.IsDone() {
+		return nil
+	}
+	if entry.Stat(); entry.Err != nil || record.Bytes != entry.Bytes || record.Modified != entry.Modified {
 		return nil
 	}
 	sameRequest := !j.MakesMasks() || record.Request == j.request(entry.Name)

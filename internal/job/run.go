@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,9 @@ type Observer interface {
 
 // task is an input that needs work.
 type task struct {
-	index int
+	index   int
+	entry   inputs.Entry
+	earlier *dataset.Record
 	// kept holds the kinds of file from an earlier run that are still good.
 	kept   []string
 	pixels string
@@ -46,6 +49,7 @@ type task struct {
 // running is the state of Run.
 type running struct {
 	*Job
+	records  *dataset.Records // of earlier runs
 	journal  *dataset.Journal
 	observer Observer
 	writers  int
@@ -61,28 +65,38 @@ func (j *Job) Run(ctx context.Context, stop <-chan struct{}, model *sambatch.Mod
 	defer func() { err = withRemedy(err) }()
 	manifest := j.manifest(model)
 	if j.earlier != nil {
-		if differences := j.earlier.manifest.EmbeddingDifferences(manifest); differences != nil {
-			return Summary{}, fmt.Errorf("the embeddings in %s do not suit this run: %s; use the same model and flags, or leave out --embeddings", j.Embeddings, strings.Join(differences, ", "))
+		if err := j.earlier.open(manifest); err != nil {
+			return Summary{}, err
 		}
+		defer j.earlier.records.Close()
 	}
 	release, err := j.lock()
 	if err != nil {
 		return Summary{}, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	r := &running{Job: j, observer: observer, busy: map[string]time.Duration{}, writers: writersFor(model.Plan())}
-	if r.journal, err = j.open(manifest); err != nil {
+	if err := j.open(manifest); err != nil {
 		return Summary{}, err
 	}
-	err = r.all(trace.With(ctx, trace.Stages, r.addBusy), stop, model)
-	if closeErr := r.journal.Close(); err == nil {
-		err = closeErr
+	r := &running{Job: j, observer: observer, busy: map[string]time.Duration{}, writers: writersFor(model.Plan())}
+	if err := r.withJournal(func() error { return r.all(trace.With(ctx, trace.Stages, r.addBusy), stop, model) }); err != nil || r.summary.Left > 0 {
+		return r.summary, err
 	}
-	r.summary.Left = len(j.entries) - r.summary.Done - r.summary.Skipped - r.summary.Failed
-	if err == nil && r.summary.Left == 0 {
-		err = j.combine(r.journal.Get)
+	if err := j.folder.CompactJournals(j.entries.Names(), journalName); err != nil {
+		return r.summary, err
 	}
-	return r.summary, err
+	return r.summary, j.combine(j.entries.Names())
+}
+
+func (r *running) withJournal(work func() error) (err error) {
+	if r.records, err = r.folder.ReadJournals(journalName); err != nil {
+		return err
+	}
+	defer r.records.Close()
+	if r.journal, err = r.folder.OpenJournal(journalName); err != nil {
+		return err
+	}
+	return cmp.Or(work(), r.journal.Close(), r.records.Err())
 }
 
 // A CPU's results come slowly, and the plan has room for few of them. A GPU's need writers that wait for the disk together.
@@ -108,20 +122,28 @@ func (r *running) addBusy(span trace.Span) {
 	}
 }
 
-func (r *running) all(ctx context.Context, stop <-chan struct{}, model *sambatch.Model) error {
-	var tasks []task
-	for i, entry := range r.entries {
-		if kept := r.holds(r.journal.Get(entry.Name), entry); kept == nil || len(without(r.kindsFor(i), kept)) > 0 {
-			tasks = append(tasks, task{index: i, kept: kept})
+// findWork marks the entries that need any.
+func (r *running) findWork() (wanted []bool) {
+	wanted = make([]bool, r.entries.Len())
+	for i, entry := range r.entries.All() {
+		kept := r.holds(r.records.Get(entry.Name), entry)
+		if wanted[i] = kept == nil || len(without(r.kindsFor(i), kept)) > 0; wanted[i] {
+			r.summary.Left++
+		} else {
+			r.summary.Skipped++
 		}
 	}
-	r.summary.Skipped = len(r.entries) - len(tasks)
-	r.observer.Start(r.summary.Skipped, len(r.entries))
+	return wanted
+}
+
+func (r *running) all(ctx context.Context, stop <-chan struct{}, model *sambatch.Model) error {
+	wanted := r.findWork()
+	r.observer.Start(r.summary.Skipped, r.summary.Skipped+r.summary.Left)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(r.writers)
 	var stopped error
-	for result, err := range model.Run(ctx, func(yield func(sambatch.Input) bool) { r.feed(tasks, stop, model, yield) }) {
+	for result, err := range model.Run(ctx, func(yield func(sambatch.Input) bool) { r.feed(wanted, stop, model, yield) }) {
 		if stopped = err; err != nil {
 			break
 		}
@@ -138,11 +160,17 @@ func (r *running) all(ctx context.Context, stop <-chan struct{}, model *sambatch
 	return stopped
 }
 
-func (r *running) feed(tasks []task, stop <-chan struct{}, model *sambatch.Model, yield func(sambatch.Input) bool) {
+func (r *running) feed(wanted []bool, stop <-chan struct{}, model *sambatch.Model, yield func(sambatch.Input) bool) {
 	var archives inputs.Cursor
 	defer archives.Close()
-	for i := range tasks {
-		t, entry := &tasks[i], &r.entries[tasks[i].index]
+	for i, listed := range r.entries.All() {
+		if !wanted[i] {
+			continue
+		}
+		t := &task{index: i, entry: listed, earlier: r.records.Get(listed.Name)}
+		entry := &t.entry
+		entry.Stat()
+		t.kept = r.holds(t.earlier, listed)
 		input := sambatch.Input{Name: entry.Name, Path: entry.Path, Prepare: func(input *sambatch.Input, decoded sambatch.Decoded) error {
 			t.pixels = decoded.Digest
 			return r.prepare(model, input, decoded)
@@ -171,7 +199,7 @@ func (r *running) feed(tasks []task, stop <-chan struct{}, model *sambatch.Model
 
 // finish returns only an error that should end the run.
 func (r *running) finish(t *task, result sambatch.Result) error {
-	entry, kinds, failure := r.entries[t.index], r.kindsFor(t.index), result.Err
+	entry, kinds, failure := t.entry, r.kindsFor(t.index), result.Err
 	if entry.Err != nil {
 		if failure = entry.Err; !strings.Contains(failure.Error(), path.Base(entry.Name)) {
 			failure = fmt.Errorf("%s: %w", entry.Name, failure)
@@ -194,11 +222,11 @@ func (r *running) finish(t *task, result sambatch.Result) error {
 		record.Status, record.Request, record.Pixels, record.Width, record.Height = dataset.Done, r.request(entry.Name), t.pixels, result.Size.X, result.Size.Y
 		record.Saved = slices.Sorted(slices.Values(append(without(t.kept, kinds), kinds...)))
 	}
-	if earlier := r.journal.Get(entry.Name); earlier != nil {
+	if t.earlier != nil {
 		if !r.MakesMasks() {
-			record.Request = earlier.Request
+			record.Request = t.earlier.Request
 		}
-		if err := r.remove(entry.Name, without(earlier.Saved, record.Saved)); err != nil {
+		if err := r.remove(entry.Name, without(t.earlier.Saved, record.Saved)); err != nil {
 			return err
 		}
 	}
@@ -214,7 +242,7 @@ func (r *running) count(result sambatch.Result, failure error) {
 	defer r.mutex.Unlock()
 	defer r.observer.Finish(failure)
 	s := &r.summary
-	if failure != nil {
+	if s.Left--; failure != nil {
 		s.Failed++
 		return
 	}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -13,9 +15,8 @@ import (
 // names finds the image that a file means. Any spelling must fit exactly one.
 type names struct {
 	root         string
-	images       []string
-	exact        map[string]bool
-	loose, stems map[string][]string
+	images       []string // sorted
+	loose, stems func() map[string][]string
 }
 
 var errUnknown = errors.New("is not among the images")
@@ -26,13 +27,23 @@ func stemOf(name string) string { return strings.TrimSuffix(name, path.Ext(name)
 
 func newNames(root string, images []string) *names {
 	root, _ = filepath.Abs(root) // without it, fewer spellings match
-	n := &names{root: filepath.ToSlash(root), images: images, exact: map[string]bool{}, loose: map[string][]string{}, stems: map[string][]string{}}
-	for _, name := range images {
-		n.exact[name] = true
-		n.loose[fold(name)] = append(n.loose[fold(name)], name)
-		n.stems[fold(stemOf(name))] = append(n.stems[fold(stemOf(name))], name)
+	slices.Sort(images)
+	// These take many times the names' memory, and most files spell every name exactly.
+	by := func(key func(string) string) func() map[string][]string {
+		return sync.OnceValue(func() map[string][]string {
+			groups := map[string][]string{}
+			for _, name := range images {
+				groups[key(name)] = append(groups[key(name)], name)
+			}
+			return groups
+		})
 	}
-	return n
+	return &names{filepath.ToSlash(root), images, by(fold), by(func(name string) string { return fold(stemOf(name)) })}
+}
+
+func (n *names) has(name string) bool {
+	_, found := slices.BinarySearch(n.images, name)
+	return found
 }
 
 func (n *names) only(written string, matches []string) (string, error) {
@@ -55,10 +66,10 @@ func (n *names) find(written string) (string, error) {
 		}
 	}
 	for _, spelling := range spellings {
-		if n.exact[spelling] {
+		if n.has(spelling) {
 			return spelling, nil
 		}
-		if matches := n.loose[fold(spelling)]; matches != nil {
+		if matches := n.loose()[fold(spelling)]; matches != nil {
 			return n.only(written, matches)
 		}
 	}
@@ -67,12 +78,12 @@ func (n *names) find(written string) (string, error) {
 
 // findID takes a result list's image_id for a file's name without its extension. A number also matches with zeros before it.
 func (n *names) findID(id string) (string, error) {
-	if n.exact[id] {
+	if n.has(id) {
 		return id, nil
 	}
 	var matches []string
 	for padded := fold(id); len(padded) <= max(len(id), 20); padded = "0" + padded {
-		matches = append(matches, n.stems[padded]...)
+		matches = append(matches, n.stems()[padded]...)
 	}
 	name, err := n.only(id, matches)
 	if errors.Is(err, errUnknown) {

@@ -58,7 +58,7 @@ type Set struct {
 	classes map[string]int
 }
 
-// Read tells the format from the content. Root is the images' folder, and images are their names.
+// Read tells the format from the content. Root is the images' folder, and images are their names, which it sorts.
 func Read(path, root string, images []string) (*Set, error) {
 	s := &Set{ByImage: map[string]*Image{}, path: path, classes: map[string]int{}, names: newNames(root, images)}
 	info, err := os.Stat(path)

@@ -23,7 +23,7 @@ func (s *Set) readYOLO() error {
 		if err != nil {
 			return err
 		}
-		name, err := s.names.only(stemOf(file), s.names.stems[fold(stemOf(file))])
+		name, err := s.names.only(stemOf(file), s.names.stems()[fold(stemOf(file))])
 		if errors.Is(err, errUnknown) && strings.EqualFold(entry.Name(), "classes.txt") {
 			s.Classes = strings.Split(strings.TrimSpace(string(data)), "\n")
 			return nil
