@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -51,19 +52,36 @@ func (f Folder) ReadJournals(names ...string) (*Records, error) {
 	return r, nil
 }
 
-func (r *Records) addToIndex(file io.Reader, offset int64) (end int64, err error) {
-	for lines := bufio.NewReaderSize(file, 64<<10); err == nil; {
-		var line []byte
-		line, err = lines.ReadBytes('\n')
+// addToIndex counts the lines first, since growing the index would hold it twice.
+func (r *Records) addToIndex(file io.ReaderAt, offset int64) (end int64, err error) {
+	count := 0
+	if err := eachLine(file, func([]byte) { count++ }); err != nil {
+		return 0, err
+	}
+	r.index = slices.Grow(r.index, count)
+	err = eachLine(file, func(line []byte) {
 		if name, ok := nameIn(line); ok {
 			r.index = append(r.index, keyOf(name)|uint64(offset))
 		}
-		offset += int64(len(line))
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
+		offset += int64(len(line)) + 1
+	})
 	return offset, err
+}
+
+func eachLine(file io.ReaderAt, visit func(line []byte)) error {
+	lines := bufio.NewScanner(io.NewSectionReader(file, 0, offsetMask))
+	lines.Buffer(make([]byte, 64<<10), math.MaxInt)
+	// bufio.ScanLines would drop a carriage return, which the offsets must count.
+	lines.Split(func(data []byte, atEnd bool) (int, []byte, error) {
+		if line, _, whole := bytes.Cut(data, []byte{'\n'}); whole || atEnd && len(data) > 0 {
+			return min(len(line)+1, len(data)), line, nil
+		}
+		return 0, nil, nil
+	})
+	for lines.Scan() {
+		visit(lines.Bytes())
+	}
+	return lines.Err()
 }
 
 func keyOf(name []byte) uint64 { return uint64(crc32.ChecksumIEEE(name)) << offsetBits }
@@ -151,5 +169,6 @@ func (r *Records) Close() error {
 	for _, file := range r.files {
 		_ = file.Close() // it was only read
 	}
+	r.files, r.index = nil, nil
 	return r.Err()
 }
