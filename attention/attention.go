@@ -28,10 +28,10 @@ func Define(s graph.Scope, x *graph.Tensor, w graph.Windows, form graph.Attentio
 }
 
 // OnCPU returns the kernel for op, if op is one of attention's.
-func OnCPU(op graph.Op) (kernel host.Kernel, ok bool) {
+func OnCPU(op graph.Op, threads int) (kernel host.Kernel, ok bool) {
 	switch op := op.(type) {
 	case *graph.RelPosAttention:
-		return fused(op), true
+		return fused(op, threads), true
 	case *graph.Attention:
 		return plain(op), true
 	case *graph.RelPosBias:

@@ -10,8 +10,8 @@ import (
 
 // fused streams whole rows of a window's keys past the queries. A key's bias is then the sum of two
 // small tables' entries, added while the scores are in the L1 cache. Padding queries are skipped.
-func fused(op *graph.RelPosAttention) host.Kernel {
-	side := op.Side
+func fused(op *graph.RelPosAttention, threads int) host.Kernel {
+	side, block := op.Side, queriesForTask(op.Windows, threads)
 	tileRows := max(1, tileKeys/side)
 	if op.Tokens() <= 2*tileKeys {
 		tileRows = side
@@ -20,10 +20,10 @@ func fused(op *graph.RelPosAttention) host.Kernel {
 		return newStream(c, queries, op.HeadSize, tileRows*side), newPositions(c, queries, side)
 	}
 	var measure carver
-	carve(&measure, min(taskQueries, op.Tokens()))
+	carve(&measure, min(block, op.Tokens()))
 
-	return windowTasks(op.RelPos, measure.used, func(b *host.Batch, item int, w window, first int, scratch []float32) {
-		count := min(taskQueries, w.height*w.width-first)
+	return windowTasks(op.RelPos, block, measure.used, func(b *host.Batch, item int, w window, first int, scratch []float32) {
+		count := min(block, w.height*w.width-first)
 		if count <= 0 {
 			return
 		}
@@ -43,6 +43,16 @@ func fused(op *graph.RelPosAttention) host.Kernel {
 		}
 		s.finish(w.inside(b.Matrix(op.Out, item)), first)
 	})
+}
+
+// queriesForTask gathers keys less often, as long as every thread still gets many tasks. It changes no result.
+func queriesForTask(w graph.Windows, threads int) int {
+	const tasksPerThread = 16
+	queries := 4 * taskQueries
+	for queries > taskQueries && w.Heads*host.Blocks(w.Tokens(), queries) < threads*tasksPerThread {
+		queries /= 2
+	}
+	return queries
 }
 
 // plain is the same stream without position terms, for the decoder.

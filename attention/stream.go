@@ -8,10 +8,10 @@ import (
 
 const (
 	lanes = simd.PanelWidth
-	// A task's queries share each tile of keys, which pays for gathering it, and stay in the L2 cache.
+	// A task's queries share each tile of keys, which pays for gathering it.
 	taskQueries = 256
-	// tileKeys is the usual number of keys between two updates of the softmax.
-	tileKeys = 128
+	// tileKeys is the usual number of keys between two updates of the softmax. It fills whole tiles of six rows.
+	tileKeys = 192
 )
 
 // rowFunc returns one head's part of a token.

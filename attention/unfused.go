@@ -22,7 +22,7 @@ func unfusedBias(op *graph.RelPosBias) host.Kernel {
 	}
 	var measure carver
 	carve(&measure, taskQueries)
-	return windowTasks(op.RelPos, measure.used, func(b *host.Batch, item int, w window, first int, scratch []float32) {
+	return windowTasks(op.RelPos, taskQueries, measure.used, func(b *host.Batch, item int, w window, first int, scratch []float32) {
 		out, count := w.blockOf(b.Matrix(op.Out, item), first)
 		s, terms := carve(&carver{scratch: scratch}, count)
 		s.begin(w.padded(queryPart), first)
@@ -41,7 +41,7 @@ func unfusedBias(op *graph.RelPosBias) host.Kernel {
 
 func unfusedScores(op *graph.RelPosScores) host.Kernel {
 	size := op.HeadSize
-	return windowTasks(op.RelPos, (taskQueries+2*tileKeys)*size, func(b *host.Batch, item int, w window, first int, scratch []float32) {
+	return windowTasks(op.RelPos, taskQueries, (taskQueries+2*tileKeys)*size, func(b *host.Batch, item int, w window, first int, scratch []float32) {
 		c := carver{scratch: scratch}
 		queries, keys, packed := c.matrix(taskQueries, size), c.matrix(tileKeys, size), c.take(tileKeys*size)
 		out, count := w.blockOf(b.Matrix(op.Out, item), first)
@@ -61,7 +61,7 @@ func unfusedScores(op *graph.RelPosScores) host.Kernel {
 
 func unfusedMix(op *graph.RelPosMix) host.Kernel {
 	size, panels := op.HeadSize, simd.Panels(op.HeadSize)
-	return windowTasks(op.RelPos, taskQueries*size+panels*tileKeys*lanes, func(b *host.Batch, item int, w window, first int, scratch []float32) {
+	return windowTasks(op.RelPos, taskQueries, taskQueries*size+panels*tileKeys*lanes, func(b *host.Batch, item int, w window, first int, scratch []float32) {
 		c := carver{scratch: scratch}
 		sums, values := c.matrix(taskQueries, size), c.matrix(panels, tileKeys*lanes)
 		clear(scratch[:c.used])

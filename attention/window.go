@@ -1,6 +1,8 @@
 package attention
 
 import (
+	"slices"
+
 	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/simd"
@@ -25,8 +27,8 @@ type window struct {
 
 // windowTasks returns a kernel with a task for each block of queries of each head of each window.
 // Neighbouring tasks read the same keys.
-func windowTasks(r graph.RelPos, scratch int, run func(b *host.Batch, item int, w window, firstQuery int, scratch []float32)) host.Kernel {
-	blocks, across := host.Blocks(r.Tokens(), taskQueries), r.Across()
+func windowTasks(r graph.RelPos, queries, scratch int, run func(b *host.Batch, item int, w window, firstQuery int, scratch []float32)) host.Kernel {
+	blocks, across := host.Blocks(r.Tokens(), queries), r.Across()
 	return host.PerItem(across*across*r.Heads*blocks, scratch, func(b *host.Batch, item, task int, scratch []float32) {
 		index := task / blocks
 		w := window{
@@ -35,7 +37,7 @@ func windowTasks(r graph.RelPos, scratch int, run func(b *host.Batch, item int, 
 			top: index / r.Heads / across * r.Side, left: index / r.Heads % across * r.Side,
 		}
 		w.height, w.width = min(r.Side, r.Grid-w.top), min(r.Side, r.Grid-w.left)
-		run(b, item, w, task%blocks*taskQueries, scratch)
+		run(b, item, w, task%blocks*queries, scratch)
 	})
 }
 
@@ -64,16 +66,22 @@ func (w *window) padded(part int) rowFunc {
 // positionTerms computes the term that each of a panel's queries has for each row, or column, of keys.
 // A query's own row or column is its entry in places; products is room for a panel as tall as the table.
 func positionTerms(terms, products []float32, table, queries simd.Matrix, w graph.Windows, places []int) {
+	least := slices.Min(places) // the table's other rows are for distances that these queries do not have
 	simd.MatMul(simd.Product{
-		Rows: 2*w.Side - 1, Cols: lanes, Depth: w.HeadSize,
-		A: table, B: queries, C: simd.Matrix{Data: products, Stride: lanes},
+		Rows: slices.Max(places) - least + w.Side, Cols: lanes, Depth: w.HeadSize,
+		A: table.From(least, 0), B: queries, C: simd.Matrix{Data: products, Stride: lanes},
 	})
 	if len(places) < lanes {
 		clear(terms)
 	}
+	var starts [lanes]int
 	for lane, place := range places {
-		for key := range w.Side {
-			terms[key*lanes+lane] = products[(place-key+w.Side-1)*lanes+lane]
+		starts[lane] = (place-least+w.Side-1)*lanes + lane
+	}
+	for key := range w.Side {
+		row := (*simd.Lanes)(terms[key*lanes:])
+		for lane, start := range starts[:len(places)] {
+			row[lane] = products[start-key*lanes]
 		}
 	}
 }

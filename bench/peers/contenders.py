@@ -44,6 +44,13 @@ def sambatch(binary: Path, **flags: object) -> Contender:
     return run
 
 
+def whole_run(binary: Path, checkpoint: Path, image: Path, out: Path, device: str, threads: int) -> Contender:
+    """From the start of a process to its exit, with one embedding on the disk."""
+    flags = {"model": checkpoint, "images": image, "out": out, "device": device, "threads": threads, "save": "embeddings"}
+    command = [str(binary), "run", "--overwrite", *(f"--{name}={value}" for name, value in flags.items())]
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True))
+
+
 def pillow(path: Path) -> Contender:
     def job() -> None:
         image = Image.open(path)

@@ -16,7 +16,7 @@ from PIL import Image
 from segment_anything import sam_model_registry
 from segment_anything.modeling import Sam
 
-from contenders import ROOT, Contender, encoder_peers, metas_decoder, pillow, sambatch
+from contenders import ROOT, Contender, encoder_peers, metas_decoder, pillow, sambatch, whole_run
 
 PHOTO = ROOT / "examples/photos/coffee.jpg"
 
@@ -59,7 +59,7 @@ def race_loaders(serve: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["encoder", "decoder", "loader"])
+    parser.add_argument("job", choices=["encoder", "decoder", "loader", "start"])
     parser.add_argument("--model", default="vit_b", choices=["vit_b", "vit_l", "vit_h"])
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--threads", type=int, default=os.cpu_count())
@@ -70,7 +70,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         serve, checkpoint = folder / "serve", folder / "sam.pth"
-        subprocess.run(["go", "build", "-o", serve, "./bench/peers/serve"], cwd=ROOT, check=True)
+        subprocess.run(["go", "build", "-o", folder, "./bench/peers/serve", "./cmd/sambatch"], cwd=ROOT, check=True)
         if args.job == "loader":
             return race_loaders(serve, folder)
         sam = seeded(args.model, checkpoint)
@@ -79,6 +79,9 @@ def main() -> None:
         )
         if args.job == "decoder":
             return race({"sambatch": ours(), "meta": metas_decoder(sam, PHOTO)}, args.rounds, warm_up=int(args.rounds > 1))
+        if args.job == "start":
+            fresh = whole_run(folder / "sambatch", checkpoint, PHOTO, folder / "out", args.device, args.threads)
+            return race({"sambatch": ours(), "a fresh process": fresh}, args.rounds)
         others = encoder_peers(sam, checkpoint, args.device, args.threads)
         if args.device == "cpu":
             others = {

@@ -58,7 +58,7 @@ func (c *Backend) kernel(op graph.Op) (host.Kernel, bool) {
 	case *graph.MaskLogits:
 		return maskLogits(op), true
 	}
-	return attention.OnCPU(op)
+	return attention.OnCPU(op, c.threads)
 }
 
 // Workspace implements backend.Backend: each thread has scratch for the greediest kernel.
