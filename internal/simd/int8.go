@@ -7,7 +7,7 @@ import (
 )
 
 // An int8 product cuts its depth into groups. Each row and each column has a scale for each group, so that an
-// outlier coarsens only its own group. Weights have 7 bits, which keeps AVX2's 16-bit sums of two from saturating.
+// outlier coarsens only its own group.
 const (
 	Group = 128
 	// StripRows rows are quantised together. For each group they have their scales, and then their values plus 128.
@@ -20,21 +20,38 @@ const (
 // activationLimits holds the least peak, which keeps a scale from being zero, and the greatest level.
 var activationLimits = [2]float32{1e-30, 127}
 
+// AVX2 adds four products in each 16-bit lane, and an activation is up to 255. So a lane's positive weights may add up
+// to 128, and likewise its negative ones. Rounding can add two.
+const laneLevels = 126
+
+// laneReach returns the largest such sum. A lane has a pair of weights, and the pair four places on.
+func laneReach(values []float32) float32 {
+	reach := 2 * activationLimits[0]
+	for start := 0; start < len(values); start += 8 {
+		for _, lane := range [2]int{start, start + 2} {
+			v := values[lane : lane+6]
+			// The sum of the magnitudes, plus that of the sum, is twice the larger side.
+			reach = max(reach, abs(v[0])+abs(v[1])+abs(v[4])+abs(v[5])+abs(v[0]+v[1]+v[4]+v[5]))
+		}
+	}
+	return reach / 2
+}
+
+func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
+
 // PackInt8 quantises a weight whose rows are a multiple of PanelWidth, and whose depth is one of Group.
 func PackInt8(dst []uint8, weight []float32, depth int) {
 	groups := depth / Group
 	for i := range len(weight) / Group {
-		row, values, peak := i/groups, weight[i*Group:][:Group], activationLimits[0]
-		for _, value := range values {
-			peak = max(peak, value, -value)
-		}
-		panel, col, factor, sum := dst[(row/PanelWidth*groups+i%groups)*panelBytes:], row%PanelWidth, 63/peak, int32(0)
+		row, values := i/groups, weight[i*Group:][:Group]
+		peak := laneReach(values)
+		panel, col, factor, sum := dst[(row/PanelWidth*groups+i%groups)*panelBytes:], row%PanelWidth, laneLevels/peak, int32(0)
 		for k, value := range values {
-			level := int32(value*factor+64.5) - 64
+			level := int32(value*factor+128.5) - 128
 			panel[8*PanelWidth+k/4*4*PanelWidth+4*col+k%4], sum = uint8(level), sum+level
 		}
 		binary.LittleEndian.PutUint32(panel[4*col:], uint32(-128*sum))
-		binary.LittleEndian.PutUint32(panel[4*(PanelWidth+col):], math.Float32bits(peak/63))
+		binary.LittleEndian.PutUint32(panel[4*(PanelWidth+col):], math.Float32bits(peak/laneLevels))
 	}
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 )
 
 const group, int8Rows = 128, 4
@@ -24,23 +23,28 @@ func int8Tile(name string, vnni bool) {
 		advance(4*int8Rows, a)
 		MOVQ(U32(group/8), steps)
 		countDown(steps, 1, func() {
-			for step := range 2 {
-				weights := []reg.VecVirtual{YMM(), YMM()}
-				for i, weight := range weights {
-					VMOVDQU(at(b, step*panelBytes+i*vectorBytes), weight)
-				}
-				for row := range int8Rows {
-					four := YMM()
+			// The registers hold three of the four vectors of weights.
+			weights := []Op{YMM(), YMM(), YMM(), at(b, 3*vectorBytes)}
+			for i, weight := range weights[:3] {
+				VMOVDQU(at(b, i*vectorBytes), weight)
+			}
+			for row := range int8Rows {
+				fours := vectors(2)
+				for step, four := range fours {
 					VPBROADCASTD(at(a, row*group+4*step), four)
-					for i, weight := range weights {
-						if pairs := YMM(); vnni {
-							VPDPBUSD(weight, four, sums[2*row+i])
-						} else {
-							VPMADDUBSW(weight, four, pairs)
-							VPMADDWD(ones, pairs, pairs)
-							VPADDD(pairs, sums[2*row+i], sums[2*row+i])
-						}
+				}
+				for i, sum := range sums[2*row : 2*row+2] {
+					if vnni {
+						VPDPBUSD(weights[i], fours[0], sum)
+						VPDPBUSD(weights[2+i], fours[1], sum)
+						continue
 					}
+					first, second := YMM(), YMM()
+					VPMADDUBSW(weights[i], fours[0], first)
+					VPMADDUBSW(weights[2+i], fours[1], second)
+					VPADDW(second, first, first)
+					VPMADDWD(ones, first, first)
+					VPADDD(first, sum, sum)
 				}
 			}
 			advance(8, a)
