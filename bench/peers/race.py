@@ -81,7 +81,7 @@ def main() -> None:
             return race({"sambatch": ours(), "meta": metas_decoder(sam, PHOTO)}, args.rounds, warm_up=int(args.rounds > 1))
         if args.job == "start":
             fresh = whole_run(folder / "sambatch", checkpoint, PHOTO, folder / "out", args.device, args.threads)
-            return race({"sambatch": ours(), "a fresh process": fresh}, args.rounds)
+            return race({"sambatch": ours(job="encoder"), "a fresh process": fresh}, args.rounds)
         others = encoder_peers(sam, checkpoint, args.device, args.threads)
         if args.device == "cpu":
             others = {
