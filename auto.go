@@ -146,25 +146,38 @@ func (s *search) suppress(threshold float64, score func(i int) float32) {
 	s.masks = kept
 }
 
-// in adds the masks of one crop, which may be the whole image.
-func (s *search) in(ctx context.Context, scene *engine.Scene, c crop) error {
-	prompts, dropped := s.opts.promptsIn(c), &engine.Dropped{}
-	found, err := s.engine.Decode(ctx, scene, prompts, engine.Filter{
+// sift decodes a crop's prompts, and returns the masks that pass every filter.
+func (s *search) sift(ctx context.Context, e *engine.Engine, scene *engine.Scene, c crop, prompts []engine.Prompt) ([]engine.Mask, error) {
+	dropped := &engine.Dropped{}
+	found, err := e.Decode(ctx, scene, prompts, engine.Filter{
 		MinScore: float32(s.opts.PredIoUThresh), MinStability: float32(s.opts.StabilityScoreThresh),
 		StabilityOffset: float32(s.opts.StabilityScoreOffset), Provisional: true, Dropped: dropped,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	stable := len(found)
 	found = slices.DeleteFunc(found, func(m engine.Mask) bool { return c.cuts(m.Bounds, s.size) })
 	whole := len(found)
 	found = mask.Suppress(found, s.opts.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds, m.Score })
+	if err := e.Complete(ctx, scene, prompts, found); err != nil {
+		return nil, err // before any counting, since another device may do it all again
+	}
 	s.dropped.ByPredictedIoU += int(dropped.ByScore.Load())
 	s.dropped.ByStability += int(dropped.ByStability.Load())
 	s.dropped.AtCropEdge += stable - whole
 	s.dropped.AsDuplicates += whole - len(found)
-	if err := s.engine.Complete(ctx, scene, prompts, found); err != nil {
+	return found, nil
+}
+
+// in adds the masks of one crop, which may be the whole image.
+func (s *search) in(ctx context.Context, scene *engine.Scene, c crop) error {
+	var found []engine.Mask
+	prompts := s.opts.promptsIn(c)
+	if err := s.pool.Decode(ctx, func(e *engine.Engine) (err error) {
+		found, err = s.sift(ctx, e, scene, c, prompts)
+		return err
+	}); err != nil {
 		return err
 	}
 	for _, kept := range found {

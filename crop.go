@@ -4,7 +4,6 @@ import (
 	"context"
 	"image"
 
-	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/imageio"
 )
 
@@ -55,11 +54,11 @@ func (s *search) inCrops(ctx context.Context, crops []crop) error {
 	for i, c := range crops {
 		pictures[i] = c.picture
 	}
-	scenes, err := s.engine.Encode(ctx, pictures, s.options.DiscardEmbeddings)
-	defer s.engine.Release(scenes...)
+	scenes, err := s.pool.Encode(ctx, pictures, s.options.DiscardEmbeddings)
+	defer s.pool.Release(scenes...)
 	for i := 0; i < len(scenes) && err == nil; i++ {
 		if scenes[i] == nil {
-			return s.engine.Explain(backend.ErrNotFinite)
+			return s.engine.Explain(ErrNotFinite)
 		}
 		scenes[i].Size = crops[i].bounds.Size()
 		err = s.in(ctx, scenes[i], crops[i])

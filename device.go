@@ -1,16 +1,10 @@
 package sambatch
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 
-	"github.com/sambatch/sambatch/internal/backend"
-	"github.com/sambatch/sambatch/internal/backend/cpu"
 	"github.com/sambatch/sambatch/internal/backend/cuda"
 	"github.com/sambatch/sambatch/internal/machine"
 	"github.com/sambatch/sambatch/internal/simd"
@@ -62,62 +56,4 @@ func gpuDevice(gpu cuda.GPU) (Device, error) {
 		ID: gpu.ID(), Name: gpu.Name, FreeBytes: max(free, 1), Threads: runtime.GOMAXPROCS(0),
 		Multiprocessors: gpu.Multiprocessors, Capability: gpu.Capability,
 	}, err
-}
-
-// opened is a device that is ready for an engine.
-type opened struct {
-	Device
-	backend  backend.Backend
-	whyNoGPU string
-}
-
-// measure describes the device as it is now.
-func (o opened) measure() (Device, error) {
-	if gpu, ok := o.backend.(*cuda.Backend); ok {
-		return gpuDevice(gpu.GPU)
-	}
-	return cpuDevice(), nil
-}
-
-func (o *Options) openDevice(ctx context.Context) (opened, error) {
-	var whyNoGPU string
-	if o.Device != "cpu" {
-		gpu, err := o.openGPU(ctx)
-		if err == nil || o.Device != "auto" || ctx.Err() != nil {
-			return gpu, err
-		}
-		if o.needsGPU() {
-			return gpu, fmt.Errorf("precision %s needs a GPU: %w", o.Precision, err)
-		}
-		whyNoGPU = strings.ReplaceAll(err.Error(), "\n", "; ")
-	}
-	d := cpuDevice()
-	return opened{d, cpu.New(cmp.Or(o.Threads, d.Threads)), whyNoGPU}, nil
-}
-
-func (o *Options) openGPU(ctx context.Context) (opened, error) {
-	gpus, err := cuda.Find()
-	if err != nil {
-		return opened{}, err
-	}
-	precision := o.precisionOn(Device{ID: "cuda"})
-	chosen := max(0, slices.IndexFunc(gpus, func(gpu cuda.GPU) bool { return gpu.Supports(precision) == nil }))
-	if strings.Contains(o.Device, ":") {
-		if chosen = slices.IndexFunc(gpus, func(gpu cuda.GPU) bool { return gpu.ID() == o.Device }); chosen < 0 {
-			return opened{}, fmt.Errorf("there is no %s; the last GPU is %s", o.Device, gpus[len(gpus)-1].ID())
-		}
-	}
-	gpu, err := cuda.Open(gpus[chosen], precision)
-	if err != nil {
-		return opened{}, err
-	}
-	var device Device
-	if err = gpu.SelfCheck(ctx); err == nil {
-		// By now the kernels and libraries have taken their share of the memory.
-		device, err = gpuDevice(gpu.GPU)
-	}
-	if err != nil {
-		return opened{}, errors.Join(err, gpu.Close())
-	}
-	return opened{Device: device, backend: gpu}, nil
 }

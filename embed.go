@@ -6,7 +6,6 @@ import (
 	"image"
 
 	"github.com/sambatch/sambatch/internal/arch"
-	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/engine"
 	"github.com/sambatch/sambatch/internal/imageio"
 )
@@ -38,13 +37,14 @@ func (m *Model) NewEmbedding(values []float32, imageSize image.Point) (*Embeddin
 }
 
 // Embed encodes an upright image. Alpha is ignored, and samples of over 8 bits are scaled from the range in use.
+// Calls that wait for the device together are encoded as one batch, of up to [Plan.Batch].
 func (m *Model) Embed(ctx context.Context, img image.Image) (*Embedding, error) {
 	wrapped, err := wrap(img)
 	if err != nil {
 		return nil, err
 	}
 	picture := m.firstPicture(wrapped)
-	scenes, err := m.engine.Encode(ctx, []*imageio.Picture{picture}, false)
+	scenes, err := m.pool.Encode(ctx, []*imageio.Picture{picture}, false)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (m *Model) picture(img *imageio.Image, part image.Rectangle) *imageio.Pictu
 
 func (m *Model) embedding(scene *engine.Scene, size image.Point) (*Embedding, error) {
 	if scene == nil {
-		return nil, m.engine.Explain(backend.ErrNotFinite)
+		return nil, m.engine.Explain(ErrNotFinite)
 	}
 	scene.Size = size
 	return &Embedding{scene, m.engine.Config.Grid, m.Fingerprint()}, nil

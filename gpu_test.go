@@ -20,12 +20,6 @@ func simulate(t *testing.T, capability int) *simdriver.Machine {
 	return simdriver.Install(t, simdriver.GPU{Capability: capability, Bytes: 16 << 30})
 }
 
-func onlyInCI(t *testing.T) {
-	if os.Getenv("CI") == "" {
-		t.Skip("slow: it runs with CI=1")
-	}
-}
-
 func runAll(t *testing.T, model *Model, inputs []Input) (results []Result) {
 	t.Helper()
 	for result, err := range model.Run(t.Context(), slices.Values(inputs)) {
@@ -46,7 +40,7 @@ func TestGPUGivesMetasResultsFromFiles(t *testing.T) {
 		t.Run(c.precision, func(t *testing.T) {
 			answers, cpu := parity.TinyAnswers(t), openTiny(t, Options{})
 			if c.capability != 80 || c.precision != "fp16" {
-				onlyInCI(t)
+				parity.OnlyInCI(t)
 				answers = answers[2:]
 			}
 			var inputs []Input
@@ -114,7 +108,7 @@ func TestOnlyWhatIsKeptLeavesTheGPU(t *testing.T) {
 }
 
 func TestGPUFindsMetasAutomaticMasks(t *testing.T) {
-	onlyInCI(t)
+	parity.OnlyInCI(t)
 	simulate(t, 89)
 	answers := parity.TinyAnswers(t)[0]
 	result := runAll(t, openTiny(t, Options{Device: "cuda"}), []Input{{Path: answers.Image, Auto: tinyAuto(8)}})[0]
@@ -155,7 +149,7 @@ func TestAutoFallsBackAndCUDARefuses(t *testing.T) {
 				t.Errorf("%+v", plan)
 			}
 			for _, opts := range []Options{{Device: "cuda"}, {Precision: "fp16"}} {
-				if _, err := Open(t.Context(), parity.TinyModel(), &opts); err == nil || !strings.Contains(err.Error(), cause) {
+				if _, err := Open(t.Context(), parity.TinyModel(), &opts); !errors.Is(err, ErrNoGPU) || !strings.Contains(err.Error(), cause) {
 					t.Errorf("%+v: got %v", opts, err)
 				}
 			}

@@ -5,27 +5,30 @@ import (
 	"go/token"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sambatch/sambatch/internal/parity"
 )
 
 // A package imports only from lower layers. A folder's entry covers what is inside it, unless that has its own.
 var layers = [][]string{
-	{"internal/native", "internal/half", "internal/simd", "internal/textfile", "internal/trace", "internal/machine", "internal/mask", "kernels", "bench/reports", "pipeline"},
-	{"internal/arch", "internal/graph", "internal/cudrv", "internal/imageio/tiff"},
+	{"internal/native", "internal/half", "internal/simd", "internal/textfile", "internal/trace", "internal/machine", "internal/mask", "internal/version", "internal/shard", "kernels", "bench/reports", "pipeline"},
+	{"internal/report", "internal/arch", "internal/graph", "internal/cudrv", "internal/imageio/tiff"},
 	{"internal/backend", "internal/budget", "internal/seeded", "internal/parity", "internal/ptxsim", "internal/imageio"},
 	{"internal/backend/host", "internal/backend/ref", "internal/ptxsim/simdriver", "internal/devtools", "internal/inputs", "weights"},
 	{"attention", "internal/backend/backendtest"},
 	{"encoder", "decoder", "internal/backend/cpu", "internal/backend/cuda"},
 	{"internal/engine"},
-	{"internal/planner", "internal/ort"},
+	{"internal/planner", "internal/pool", "internal/ort"},
 	{"."},
 	{"internal/prompts", "internal/preview", "internal/snapshot"},
 	{"internal/dataset"},
 	{"internal/job"},
 	{"bench"},
-	{"cmd"},
+	{"cmd", "examples"},
 }
 
 func layerOf(folder string) int {
@@ -39,17 +42,26 @@ func layerOf(folder string) int {
 	}
 }
 
-func TestImportsPointOneWay(t *testing.T) {
+func eachSourceFile(t *testing.T, visit func(path string)) {
 	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != "." && strings.ContainsAny(entry.Name()[:1], "._") {
 			return fs.SkipDir
 		}
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
-			return err
+		if err == nil && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			visit(path)
 		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	eachSourceFile(t, func(path string) {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
 		if err != nil {
-			return err
+			t.Fatal(err)
 		}
 		own := layerOf(filepath.ToSlash(filepath.Dir(path)))
 		if own < 0 {
@@ -64,9 +76,14 @@ func TestImportsPointOneWay(t *testing.T) {
 				t.Errorf("%s imports %s, which is not below it", path, spec.Path.Value)
 			}
 		}
-		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+}
+
+func TestOnlyProgramsPrintOrExit(t *testing.T) {
+	loud := regexp.MustCompile(`\b(fmt\.Print\w*|log\.(Print|Fatal|Panic)\w*|slog\.(Default|Debug|Info|Warn|Error)|os\.(Exit|Stdout|Stderr)|println)\b`)
+	eachSourceFile(t, func(path string) {
+		if source := string(parity.Read(t, path)); !strings.Contains(source, "package main\n") && loud.MatchString(source) {
+			t.Errorf("%s uses %s", path, loud.FindString(source))
+		}
+	})
 }

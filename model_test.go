@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"image"
+	"io/fs"
 	"math"
 	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sambatch/sambatch/internal/parity"
 )
@@ -131,7 +131,7 @@ func TestStoppingRunLeaksNoGoroutine(t *testing.T) {
 			runtime.Gosched()
 		}
 	}
-	before := runtime.NumGoroutine()
+	defer noGoroutineLeft(t)()
 	for _, err := range model.Run(t.Context(), endless) {
 		if err != nil {
 			t.Error(err)
@@ -147,9 +147,19 @@ func TestStoppingRunLeaksNoGoroutine(t *testing.T) {
 	if !errors.Is(last, context.Canceled) {
 		t.Errorf("a cancelled run ended with %v", last)
 	}
-	for deadline := time.Now().Add(10 * time.Second); runtime.NumGoroutine() > before; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%d goroutines are left", runtime.NumGoroutine()-before)
+}
+
+func TestErrorsHaveKinds(t *testing.T) {
+	model := openTiny(t, Options{})
+	inputs := []Input{{Path: "absent.png"}, {Path: "absent.png"}, {Path: "go.mod"}, {Data: parity.Read(t, scene)[:999]}, {}}
+	kinds := []error{fs.ErrNotExist, ErrBadImage, ErrBadImage, ErrBadImage, ErrInvalid}
+	for result := range model.Run(t.Context(), slices.Values(inputs)) {
+		if !errors.Is(result.Err, kinds[0]) {
+			t.Errorf("%v is not %v", result.Err, kinds[0])
 		}
+		kinds = kinds[1:]
+	}
+	if _, err := Open(t.Context(), "absent.pth", nil); !errors.Is(err, fs.ErrNotExist) || len(kinds) > 0 {
+		t.Error(err, kinds)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/ort"
 	"github.com/sambatch/sambatch/weights"
@@ -27,7 +28,7 @@ type ONNXOptions struct {
 func (m *Model) loadONNX(ctx context.Context, model string) (err error) {
 	o := m.options.ONNX
 	m.onnx, err = ort.Open(ort.Options{
-		Encoder: o.Encoder, Decoder: o.Decoder, Provider: o.Provider, Library: o.Library, Threads: cmp.Or(m.options.Threads, m.device.Threads), MaxBytes: m.options.MaxMemory,
+		Encoder: o.Encoder, Decoder: o.Decoder, Provider: o.Provider, Library: o.Library, Threads: cmp.Or(m.options.Threads, m.devices[0].Threads), MaxBytes: m.options.MaxMemory,
 	})
 	if err != nil {
 		return err
@@ -52,17 +53,17 @@ func (m *Model) startOtherPart(ctx context.Context, model string) (err error) {
 	if err != nil {
 		return err
 	}
-	part := weights.Encoder
+	part := arch.EncoderOnly
 	if m.options.ONNX.Encoder != "" {
-		part = weights.Decoder
+		part = arch.DecoderOnly
 	}
-	checkpoint, err := weights.OpenPart(path, part)
+	checkpoint, err := weights.Open(path, part)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, checkpoint.Close()) }()
 	config := checkpoint.Config()
-	if part == weights.Decoder {
+	if part == arch.DecoderOnly {
 		config.Patch, config.Grid = m.onnx.Config.Patch, m.onnx.Config.Grid
 	}
 	if config.Grid != m.onnx.Config.Grid {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/devtools"
 	"github.com/sambatch/sambatch/internal/graph"
@@ -26,7 +27,7 @@ func tinyONNX(t *testing.T, native *Model) (encoder, decoder string) {
 			params[param.Name] = param
 		}
 	}
-	checkpoint, err := weights.Open(parity.TinyModel())
+	checkpoint, err := weights.Open(parity.TinyModel(), arch.Whole)
 	if err != nil {
 		t.Fatal(err)
 	}

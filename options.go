@@ -4,20 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/sambatch/sambatch/bench/reports"
 	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/backend/cuda"
 	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/machine"
 	"github.com/sambatch/sambatch/internal/planner"
+	"github.com/sambatch/sambatch/internal/report"
 )
-
-// ErrInvalid marks the error for options or a prompt that can never work.
-var ErrInvalid = errors.New("invalid")
 
 // Options configures a [Model]. The zero value of each field is its default.
 type Options struct {
@@ -25,7 +23,8 @@ type Options struct {
 	Batch int
 	// PromptBatch is the most prompts that are decoded together. Zero picks one for the device.
 	PromptBatch int
-	// Device is "auto", "cuda" or the ID of one of [Devices]. "auto" takes a GPU if one is usable, and else the CPU.
+	// Device is "cpu", "cuda" for every usable GPU, or a list such as "cuda:0" or "cuda:0,2".
+	// "auto" is "cuda" if any GPU is usable, and else "cpu". If one of several GPUs fails, the others take over.
 	Device string
 	// Precision is "auto", "fp32", on a GPU "fp16" or "bf16", or on the CPU "int8".
 	// "auto" is fp16 on a GPU, and fp32 on the CPU.
@@ -43,7 +42,7 @@ type Options struct {
 	FastDecode bool
 	// MaxPixels and MaxFileBytes refuse larger images before they are decoded. Zero means 250 million, and 1 GiB.
 	MaxPixels, MaxFileBytes int64
-	// MaxMemory caps [Plan.PlannedBytes]. On the CPU, an image that would break the cap is refused. To hold
+	// MaxMemory caps each [Plan.PlannedBytes]. On the CPU, an image that would break the cap is refused. To hold
 	// garbage within it too, give [Plan.HostBytes] to [runtime/debug.SetMemoryLimit].
 	MaxMemory int64
 	// ImageBytes is the memory that reading and decoding the largest image takes: 4 or 5 bytes a pixel for
@@ -54,7 +53,10 @@ type Options struct {
 	// DiscardEmbeddings leaves [Result.Embedding] nil, so that embeddings need not leave a GPU, and an
 	// image with nothing to segment skips the encoder.
 	DiscardEmbeddings bool
-	ONNX              ONNXOptions
+	// ONNX hands parts of the model to ONNX Runtime.
+	ONNX ONNXOptions
+	// Logger hears of each device that is loaded, and as a warning of each GPU that is left out or fails. Nil means silence.
+	Logger *slog.Logger
 	// OnDownload, if set, hears how many of a checkpoint's bytes have arrived.
 	OnDownload func(done, total int64)
 }
@@ -63,7 +65,7 @@ const maxCount = cuda.MaxItems
 
 var (
 	precisions = map[string]graph.Type{"fp32": graph.Float32, "fp16": graph.Float16, "bf16": graph.BFloat16, "int8": graph.Int8}
-	gpuID      = regexp.MustCompile(`^cuda:(0|[1-9]\d*)$`)
+	gpuID      = regexp.MustCompile(`^cuda:(0|[1-9]\d*)(,(0|[1-9]\d*))*$`)
 )
 
 // resolve returns a checked copy, with each default that does not depend on the device filled in.
@@ -72,6 +74,7 @@ func (o *Options) resolve() (Options, error) {
 	if o != nil {
 		r = *o
 	}
+	r.Logger = cmp.Or(r.Logger, slog.New(slog.DiscardHandler))
 	err := errors.Join(
 		checkCount("batch", r.Batch), checkCount("prompt batch", r.PromptBatch), checkCount("thread count", r.Threads),
 		choose("precision", &r.Precision, "auto", "fp32", "fp16", "bf16", "int8"),
@@ -83,7 +86,7 @@ func (o *Options) resolve() (Options, error) {
 		err = errors.Join(err, fmt.Errorf("%w size or limit: it is negative", ErrInvalid))
 	}
 	if !gpuID.MatchString(r.Device) {
-		err = errors.Join(err, choose("device", &r.Device, "auto", "cpu", "cuda", "cuda:0"))
+		err = errors.Join(err, choose("device", &r.Device, "auto", "cpu", "cuda", "cuda:0,1"))
 	}
 	if r.ONNX.Encoder != "" && r.ONNX.Decoder != "" && r.Device == "auto" {
 		r.Device = "cpu" // nothing is left for a GPU of ours
@@ -98,6 +101,17 @@ func (o *Options) resolve() (Options, error) {
 	}
 	return r, err
 }
+
+func (o *Options) namedGPUs() (ids []string) {
+	if list, named := strings.CutPrefix(o.Device, "cuda:"); named {
+		for number := range strings.SplitSeq(list, ",") {
+			ids = append(ids, "cuda:"+number)
+		}
+	}
+	return ids
+}
+
+func (o *Options) usesONNX() bool { return o.ONNX.Encoder+o.ONNX.Decoder != "" }
 
 func (o *Options) needsGPU() bool { return precisions[o.Precision].Size() == 2 }
 
@@ -132,7 +146,7 @@ func (o *Options) request(c arch.Config, d Device) planner.Request {
 	if o.Attention == "unfused" {
 		r.Attention = graph.Unfused
 	}
-	r.Reported = reports.BestBatch(d.Name, reports.Case{Architecture: c.String(), Precision: r.Precision.String(), Attention: o.Attention})
+	r.Reported = report.BestBatch(d.Name, report.Case{Architecture: c.String(), Precision: r.Precision.String(), Attention: o.Attention})
 	if d.isGPU() {
 		r.Multiprocessors = max(d.Multiprocessors, 1)
 	}

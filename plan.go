@@ -13,27 +13,26 @@ import (
 	"github.com/sambatch/sambatch/weights"
 )
 
-// ErrNoRoom marks the error for a model or batch that does not fit the device's memory.
-var ErrNoRoom = planner.ErrNoRoom
-
 // Plan says how a model runs on a device.
 type Plan struct {
 	// Architecture is "vit_b", "vit_l" or "vit_h", or describes another size.
 	Architecture string
 	// InputSize is the length, in pixels, to which an image's long side is resized.
 	InputSize int
-	Device    Device
+	// Device is as it was before the model took its memory.
+	Device Device
 	// WhyNoGPU says why the device "auto" became the CPU.
-	WhyNoGPU             string
-	Precision, Attention string
-	Batch, PromptBatch   int
+	WhyNoGPU string
+	// Precision, Attention, Batch, PromptBatch and Threads are the [Options] of those names, with no choice left open.
+	Precision, Attention        string
+	Batch, PromptBatch, Threads int
 	// BatchLimit says what set Batch: "asked", "memory", "fills the device", "benchmark report" or "index limit".
 	BatchLimit string
-	Threads    int
 
 	// PlannedBytes is the peak on the device. On a GPU it is the sum of the next three. On the CPU it
 	// is the whole process during one [Model.Run], and includes HostBytes.
-	PlannedBytes                                 int64
+	PlannedBytes int64
+	// WeightBytes, ActivationBytes and WorkspaceBytes divide the memory that is taken whole at the start.
 	WeightBytes, ActivationBytes, WorkspaceBytes int64
 	// HostBytes is main memory for the program, the queues, and images and masks at full size.
 	HostBytes int64
@@ -45,28 +44,8 @@ type Plan struct {
 	detail *planner.Plan
 }
 
-// Operation is one step of a plan and the buffer that it fills. An input is listed as a step that does no work.
-type Operation struct {
-	// Stage is "encoder" or "decoder". Name follows Meta's modules, as in "image_encoder.blocks.2.attn.qkv".
-	Stage, Name string
-	// FLOPs is for one image in the encoder, and one click in the decoder.
-	FLOPs int64
-	// WeightBytes counts the weights that no earlier step reads.
-	WeightBytes int64
-	// Offset and Bytes place the whole batch's buffer in the device's memory.
-	Offset, Bytes int64
-	// First and Last number the stage's steps through which the buffer holds its value.
-	First, Last int
-}
-
-// Operations lists the steps in order, or none if ONNX Runtime takes part. Their names and number may change from release to release.
-func (p Plan) Operations() (operations []Operation) {
-	if p.detail != nil && p.detail.Foreign.Encode == nil && p.detail.Foreign.Decode == nil {
-		for _, step := range p.detail.Steps() {
-			operations = append(operations, Operation(step))
-		}
-	}
-	return operations
+func init() {
+	planner.Behind = func(plan any) *planner.Plan { return plan.(Plan).detail }
 }
 
 func describe(p *planner.Plan, d Device) Plan {
@@ -108,7 +87,7 @@ func Estimate(model string, d Device, opts *Options) (Plan, error) {
 }
 
 func architectureOf(model string) (arch.Config, error) {
-	if config, published := arch.Published[cmp.Or(weights.PublishedAs(model), strings.TrimPrefix(model, seededPrefix))]; published {
+	if config, published := arch.Published[cmp.Or(arch.PublishedAs(model), strings.TrimPrefix(model, seededPrefix))]; published {
 		return config, nil
 	}
 	if _, err := os.Stat(model); err != nil {
@@ -118,7 +97,7 @@ func architectureOf(model string) (arch.Config, error) {
 	if err != nil {
 		return arch.Config{}, err
 	}
-	checkpoint, err := weights.Open(path)
+	checkpoint, err := weights.Open(path, arch.Whole)
 	if err != nil {
 		return arch.Config{}, err
 	}

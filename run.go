@@ -41,14 +41,17 @@ type Decoded struct {
 
 // Result is what became of one [Input].
 type Result struct {
+	// Name is the input's.
 	Name string
 	// Err is why this image failed. The fields below are then unset.
 	Err error
 	// Size is the upright image's width and height.
-	Size      image.Point
+	Size image.Point
+	// Embedding is nil with [Options.DiscardEmbeddings].
 	Embedding *Embedding
-	Masks     []Mask
-	Dropped   Dropped
+	// Masks holds those of the prompts, and then the automatic ones, of which Dropped counts the rejects.
+	Masks   []Mask
+	Dropped Dropped
 	// Resized is the picture that the encoder saw, which also makes a thumbnail.
 	Resized image.Image
 }
@@ -74,11 +77,13 @@ func (m *Model) Run(ctx context.Context, inputs iter.Seq[Input]) iter.Seq2[Resul
 		plan := m.plan.detail
 		r, queueBytes := &run{Model: m, room: semaphore.NewWeighted(plan.DecodeBytes)}, int64(plan.InFlight)*plan.ItemBytes
 		defer r.releaseSlots()
+		// Results keep their order, so without spare workers a fast GPU would wait for a slow one.
+		spare := len(m.devices) - 1
 		for j, err := range pipeline.Run(ctx, jobs, plan.InFlight,
 			timed("loader", pipeline.Stage[*job]{Workers: plan.Workers, Do: eachSound(r.load)}),
 			timed("preprocess", pipeline.Stage[*job]{Workers: plan.Workers, QueueBytes: queueBytes, Do: eachSound(r.preprocess)}),
-			timed("encoder", pipeline.Stage[*job]{Workers: plan.Lanes, Batch: plan.Batch, Linger: partBatchLinger, QueueBytes: queueBytes, Do: r.encode}),
-			timed("decoder", pipeline.Stage[*job]{Workers: 1, QueueBytes: queueBytes, Do: eachSound(r.decode)}),
+			timed("encoder", pipeline.Stage[*job]{Workers: plan.Lanes*len(m.devices) + spare, Batch: plan.Batch, Linger: partBatchLinger, QueueBytes: queueBytes, Do: r.encode}),
+			timed("decoder", pipeline.Stage[*job]{Workers: len(m.devices) + spare, QueueBytes: queueBytes, Do: eachSound(r.decode)}),
 		) {
 			if err != nil {
 				yield(Result{}, err)

@@ -23,7 +23,8 @@ type Box struct{ X0, Y0, X1, Y1 float64 }
 type Prompt struct {
 	// Points holds at most 1,000.
 	Points []Point
-	Box    *Box
+	// Box may be nil.
+	Box *Box
 	// Logits is an earlier [Mask.Logits], to refine.
 	Logits []float32
 	// Multimask asks for three rival masks instead of one, which suits a single click.
@@ -47,7 +48,11 @@ func (m *Model) Segment(ctx context.Context, e *Embedding, prompts ...Prompt) ([
 			return nil, fmt.Errorf("%w prompt %d: %w", ErrInvalid, i+1, err)
 		}
 	}
-	found, err := m.engine.Decode(ctx, scene, converted, engine.Filter{StabilityOffset: defaultStabilityOffset})
+	var found []engine.Mask
+	err = m.pool.Decode(ctx, func(e *engine.Engine) (err error) {
+		found, err = e.Decode(ctx, scene, converted, engine.Filter{StabilityOffset: defaultStabilityOffset})
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/trace"
 	"github.com/sambatch/sambatch/pipeline"
@@ -30,7 +29,7 @@ type run struct {
 
 func (r *run) releaseSlots() {
 	for j := range r.onDevice.Range {
-		r.engine.Release(j.(*job).embedding.scene)
+		r.pool.Release(j.(*job).embedding.scene)
 	}
 }
 
@@ -49,7 +48,7 @@ type job struct {
 
 func (j *job) name() string { return cmp.Or(j.input.Name, j.input.Path) }
 
-func (j *job) Bytes() int64 {
+func (j *job) bytes() int64 {
 	var bytes int
 	if j.file != nil {
 		bytes += len(j.file.Data)
@@ -81,6 +80,7 @@ func (j *job) result() Result {
 
 func timed(name string, stage pipeline.Stage[*job]) pipeline.Stage[*job] {
 	do := stage.Do
+	stage.Bytes = (*job).bytes
 	stage.Do = func(ctx context.Context, jobs []*job) error {
 		defer trace.From(ctx, trace.Stages).Since(time.Now(), name, jobs[0].name(), stage.Workers)
 		return do(ctx, jobs)
@@ -119,7 +119,9 @@ func (r *run) load(_ context.Context, j *job) error {
 		j.file, j.err = reader.Load(j.input.Path)
 	default:
 		j.err = fmt.Errorf("%w input: it has no Path, Data or Image", ErrInvalid)
+		return nil
 	}
+	j.err = mark(j.err, ErrBadImage)
 	return nil
 }
 
@@ -137,6 +139,7 @@ func (r *run) preprocess(ctx context.Context, j *job) error {
 		}
 		defer r.room.Release(bytes)
 		img, j.err = file.Decode()
+		j.err = mark(j.err, ErrBadImage)
 	}
 	if j.err == nil {
 		defer img.Release()
@@ -184,7 +187,7 @@ func (r *run) encode(ctx context.Context, jobs []*job) error {
 	if len(wanting) == 0 {
 		return nil
 	}
-	scenes, err := r.engine.Encode(ctx, pictures, r.options.DiscardEmbeddings)
+	scenes, err := r.pool.Encode(ctx, pictures, r.options.DiscardEmbeddings)
 	if err != nil {
 		return err
 	}
@@ -203,10 +206,10 @@ func (r *run) decode(ctx context.Context, j *job) error {
 	err := r.segment(ctx, j)
 	if r.options.DiscardEmbeddings {
 		r.onDevice.Delete(j)
-		r.engine.Release(j.embedding.scene)
+		r.pool.Release(j.embedding.scene)
 		j.embedding = nil
 	}
-	if errors.Is(err, ErrInvalid) || errors.Is(err, backend.ErrNotFinite) {
+	if errors.Is(err, ErrInvalid) || errors.Is(err, ErrNotFinite) {
 		j.err, err = err, nil
 	}
 	return err

@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"github.com/sambatch/sambatch"
-	"github.com/sambatch/sambatch/bench/reports"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/job"
 	"github.com/sambatch/sambatch/internal/machine"
 	"github.com/sambatch/sambatch/internal/planner"
+	"github.com/sambatch/sambatch/internal/report"
 	"github.com/sambatch/sambatch/internal/trace"
 )
 
@@ -36,7 +36,7 @@ func testPicture(side int) *imageio.Picture {
 	return picture
 }
 
-func (s Sweep) measure(ctx context.Context, name string, c *reports.Case, exact []float32) error {
+func (s sweep) measure(ctx context.Context, name string, c *report.Case, exact []float32) error {
 	debug.FreeOSMemory()
 	machine.ResetPeak()
 	start := time.Now()
@@ -52,7 +52,7 @@ func (s Sweep) measure(ctx context.Context, name string, c *reports.Case, exact 
 	if err != nil {
 		return err
 	}
-	m := &reports.Measured{ColdStart: (opening + time.Since(start)).Seconds(), Error: distance(embedding.Values(), exact)}
+	m := &report.Measured{ColdStart: (opening + time.Since(start)).Seconds(), Error: distance(embedding.Values(), exact)}
 	c.Architecture, c.Precision, c.Measured, c.Planned.Bytes, c.Planned.FLOPsPerImage = plan.Architecture, plan.Precision, m, plan.PlannedBytes, plan.FLOPsPerImage
 
 	var errs [3]error
@@ -78,7 +78,7 @@ func kindOf(operation string) string {
 
 // encoder times resized pixels in main memory through to embeddings there. It times operations in a batch
 // of their own, which also warms up, since a GPU then runs them one by one.
-func (s Sweep) encoder(ctx context.Context, model *sambatch.Model, picture image.Image, m *reports.Measured) (reports.Rate, error) {
+func (s sweep) encoder(ctx context.Context, model *sambatch.Model, picture image.Image, m *report.Measured) (report.Rate, error) {
 	batch, lanes := model.Plan().Batch, 1
 	embedAll := func(ctx context.Context, more func(given int) bool) (count int, err error) {
 		for result, err := range model.Run(ctx, func(yield func(sambatch.Input) bool) {
@@ -108,21 +108,21 @@ func (s Sweep) encoder(ctx context.Context, model *sambatch.Model, picture image
 		m.Operations[kindOf(span.Name)] += span.Length.Seconds() / float64(batch)
 	}), func(given int) bool { return given == 0 })
 	if err = errors.Join(err, traceErr); err != nil {
-		return reports.Rate{}, err
+		return report.Rate{}, err
 	}
 	batches := max(lanes, int(s.Round/time.Since(began)))
 	return s.rounds(func() (int, error) { return embedAll(ctx, func(given int) bool { return given < batches*batch }) })
 }
 
 // rounds repeats work, which says how many things it did.
-func (s Sweep) rounds(work func() (int, error)) (reports.Rate, error) {
+func (s sweep) rounds(work func() (int, error)) (report.Rate, error) {
 	rates := make([]float64, s.Rounds)
 	for i := range rates {
 		total, start := 0, time.Now()
 		for total == 0 || time.Since(start) < s.Round/2 {
 			count, err := work()
 			if err != nil {
-				return reports.Rate{}, err
+				return report.Rate{}, err
 			}
 			total += count
 		}
@@ -132,10 +132,10 @@ func (s Sweep) rounds(work func() (int, error)) (reports.Rate, error) {
 }
 
 // decoder upscales every click's three masks. The image is small, since seeded weights give speckle, whose runs would cost more than any real mask's.
-func (s Sweep) decoder(ctx context.Context, model *sambatch.Model, embedding *sambatch.Embedding) (reports.Rate, error) {
+func (s sweep) decoder(ctx context.Context, model *sambatch.Model, embedding *sambatch.Embedding) (report.Rate, error) {
 	small, err := model.NewEmbedding(embedding.Values(), image.Pt(128, 128))
 	if err != nil {
-		return reports.Rate{}, err
+		return report.Rate{}, err
 	}
 	auto := sambatch.DefaultAutoOptions()
 	auto.PointsPerSide, auto.PredIoUThresh = 8, 0
@@ -151,10 +151,10 @@ func (silent) Start(int, int) {}
 func (silent) Finish(error)   {}
 
 // files takes JPEGs of 2 megapixels from the disk to embeddings on it, as `sambatch run` does.
-func (s Sweep) files(ctx context.Context, model *sambatch.Model, count int) (_ reports.Rate, err error) {
+func (s sweep) files(ctx context.Context, model *sambatch.Model, count int) (_ report.Rate, err error) {
 	folder, err := os.MkdirTemp("", "sambatch-bench")
 	if err != nil {
-		return reports.Rate{}, err
+		return report.Rate{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
 	var photo bytes.Buffer
@@ -164,7 +164,7 @@ func (s Sweep) files(ctx context.Context, model *sambatch.Model, count int) (_ r
 		err = errors.Join(err, os.WriteFile(filepath.Join(folder, fmt.Sprint(i, ".jpg")), photo.Bytes(), 0o666))
 	}
 	if err != nil {
-		return reports.Rate{}, err
+		return report.Rate{}, err
 	}
 	return s.rounds(func() (int, error) {
 		work, err := job.New(job.Config{Images: folder, Out: filepath.Join(folder, "out"), Save: job.Kinds[:1], Overwrite: true, Auto: sambatch.DefaultAutoOptions()})

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/sambatch/sambatch"
-	"github.com/sambatch/sambatch/bench/reports"
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/backend/cuda"
 	"github.com/sambatch/sambatch/internal/graph"
+	"github.com/sambatch/sambatch/internal/report"
 	"github.com/sambatch/sambatch/internal/seeded"
 	"github.com/sambatch/sambatch/internal/simd"
 	"github.com/sambatch/sambatch/kernels"
@@ -21,7 +21,7 @@ import (
 // gpuPeakSide is a variable so that a simulated GPU can take the test.
 var gpuPeakSide = 8192
 
-func measurePeak(ctx context.Context, device sambatch.Device, r *reports.Report) (err error) {
+func measurePeak(ctx context.Context, device sambatch.Device, r *report.Report) (err error) {
 	if device.ID == "cpu" {
 		r.PeakFLOPs, err = best(cpuProducts(r.Threads))
 		return err

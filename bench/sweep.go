@@ -7,28 +7,21 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sambatch/sambatch"
-	"github.com/sambatch/sambatch/bench/reports"
 	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/machine"
+	"github.com/sambatch/sambatch/internal/report"
+	"github.com/sambatch/sambatch/internal/version"
 )
 
-// Sweep is every combination of its lists, except that unfused attention runs only at the first batch.
-// An empty list means what suits the device.
-type Sweep struct {
-	Models, Precisions, Attentions []string
-	Batches                        []int
-	Options                        sambatch.Options
-	Rounds                         int
-	// Round is the least time for one round.
-	Round time.Duration
-	// OnCase hears of each case when it is done.
-	OnCase func(reports.Case)
+// sweep is a request, with the options of the case at hand.
+type sweep struct {
+	report.Sweep
+	Options sambatch.Options
 }
 
 func orDefault[T any](given []T, usual ...T) []T {
@@ -38,31 +31,17 @@ func orDefault[T any](given []T, usual ...T) []T {
 	return given
 }
 
-// Commit names the source that this binary was built from.
-func Commit() string {
-	commit := "unknown"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				commit = setting.Value
-			} else if setting.Key == "vcs.modified" && setting.Value == "true" {
-				commit += " with changes"
-			}
-		}
-	}
-	return commit
-}
-
 // Run measures on the given device. A case that does not fit is listed as skipped.
-func (s Sweep) Run(ctx context.Context, device sambatch.Device) (_ *reports.Report, err error) {
+func Run(ctx context.Context, request report.Sweep, device sambatch.Device) (_ *report.Report, err error) {
+	s := sweep{request, sambatch.Options{Threads: request.Threads}}
 	if s.Options.Device = device.ID; device.ID == "cpu" {
 		s.Models, s.Precisions, s.Batches = orDefault(s.Models, "vit_b"), orDefault(s.Precisions, "fp32", "int8"), orDefault(s.Batches, 1, 2)
 	} else {
 		s.Models, s.Batches = orDefault(s.Models, "vit_b", "vit_h"), orDefault(s.Batches, 1, 4, 8, 16)
 		s.Precisions = orDefault(s.Precisions, []string{"fp16", "bf16"}[:1+min(device.Capability/80, 1)]...)
 	}
-	r := &reports.Report{
-		FormatVersion: reports.FormatVersion, Date: time.Now().Format(time.DateOnly), Commit: Commit(),
+	r := &report.Report{
+		FormatVersion: report.FormatVersion, Date: time.Now().Format(time.DateOnly), Commit: version.Commit(),
 		Device: device.Name, Processor: machine.Processor(), Threads: device.Threads, System: runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	if s.Options.Threads > 0 {
@@ -81,7 +60,7 @@ func (s Sweep) Run(ctx context.Context, device sambatch.Device) (_ *reports.Repo
 	return r, measurePeak(ctx, device, r)
 }
 
-func (s Sweep) model(ctx context.Context, model string) (cases []reports.Case, err error) {
+func (s sweep) model(ctx context.Context, model string) (cases []report.Case, err error) {
 	exact, err := s.exactEmbedding(ctx, model)
 	if err != nil && !errors.Is(err, sambatch.ErrNoRoom) {
 		return nil, err
@@ -92,7 +71,7 @@ func (s Sweep) model(ctx context.Context, model string) (cases []reports.Case, e
 				if s.Options.Batch = batch; i > 0 && s.Options.Attention == "unfused" {
 					break
 				}
-				c := reports.Case{Architecture: strings.TrimPrefix(model, "seeded:"), Weights: "checkpoint", Precision: s.Options.Precision, Attention: s.Options.Attention, Batch: batch}
+				c := report.Case{Architecture: strings.TrimPrefix(model, "seeded:"), Weights: "checkpoint", Precision: s.Options.Precision, Attention: s.Options.Attention, Batch: batch}
 				if c.Architecture != model {
 					c.Weights = "seeded"
 				}
@@ -109,7 +88,7 @@ func (s Sweep) model(ctx context.Context, model string) (cases []reports.Case, e
 	return cases, nil
 }
 
-func (s Sweep) exactEmbedding(ctx context.Context, name string) ([]float32, error) {
+func (s sweep) exactEmbedding(ctx context.Context, name string) ([]float32, error) {
 	s.Options.Precision, s.Options.Attention, s.Options.Batch = "fp32", "fused", 1
 	model, err := sambatch.Open(ctx, name, &s.Options)
 	if err != nil {
@@ -134,7 +113,7 @@ func distance(got, want []float32) *float64 {
 	return new(math.Sqrt(difference / norm))
 }
 
-func spread(rates []float64) reports.Rate {
+func spread(rates []float64) report.Rate {
 	slices.Sort(rates)
-	return reports.Rate{Median: (rates[(len(rates)-1)/2] + rates[len(rates)/2]) / 2, Least: rates[0], Most: rates[len(rates)-1]}
+	return report.Rate{Median: (rates[(len(rates)-1)/2] + rates[len(rates)/2]) / 2, Least: rates[0], Most: rates[len(rates)-1]}
 }

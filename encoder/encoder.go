@@ -10,9 +10,6 @@ import (
 
 const epsilon = 1e-6
 
-// Levels returns what SAM subtracts from each channel, and then what it divides each by.
-func Levels() [6]float32 { return [6]float32{123.675, 116.28, 103.53, 58.395, 57.12, 57.375} }
-
 // Define writes the encoder into g. Its inputs describe a resized picture, as graph.Patches
 // says. The embedding has one row for each channel.
 func Define(g *graph.Graph, c arch.Config, form graph.AttentionForm) (pixels, size, levels, embedding *graph.Tensor) {

@@ -1,5 +1,5 @@
 // Package pipeline runs items through overlapping stages, in order, with queues bounded in bytes.
-// It knows no model. Programs use it through package sambatch.
+// It knows no model.
 package pipeline
 
 import (
@@ -11,20 +11,16 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Item is a unit of work that the stages change in place.
-type Item interface {
-	// Bytes returns the memory that the item holds now.
-	Bytes() int64
-}
-
-// Stage is one step for every item.
-type Stage[T Item] struct {
+// Stage is one step for every item, which it changes in place.
+type Stage[T any] struct {
 	// Workers is the number of calls to Do at a time, and Batch the most items in a call. Zero means one.
 	Workers, Batch int
 	// Linger is how long a part batch waits for its next item.
 	Linger time.Duration
 	// QueueBytes bounds the finished items that wait for the next stage. A larger item waits alone.
 	QueueBytes int64
+	// Bytes returns the memory that a finished item holds. Nil counts each as one byte.
+	Bytes func(T) int64
 	// Do's error ends the whole run, so an item's own trouble belongs in the item.
 	Do func(ctx context.Context, items []T) error
 }
@@ -32,7 +28,7 @@ type Stage[T Item] struct {
 // Run yields the source's items, in its order, once every stage has done them. An error is the last
 // thing yielded. When the loop ends, for any reason, the source and the stages have stopped.
 // At most inFlight items are between the source and the end of their turn in the loop.
-func Run[T Item](ctx context.Context, source iter.Seq[T], inFlight int, stages ...Stage[T]) iter.Seq2[T, error] {
+func Run[T any](ctx context.Context, source iter.Seq[T], inFlight int, stages ...Stage[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		group, ctx := errgroup.WithContext(ctx)
@@ -47,7 +43,7 @@ func Run[T Item](ctx context.Context, source iter.Seq[T], inFlight int, stages .
 				if err := tickets.Acquire(ctx, 1); err != nil {
 					return err
 				}
-				if err := first.put(ctx, item); err != nil {
+				if err := first.put(ctx, item, nil); err != nil {
 					return err
 				}
 			}
@@ -121,7 +117,7 @@ func (s Stage[T]) process(ctx context.Context, items []T, turn <-chan struct{}, 
 		return err
 	}
 	for _, item := range items {
-		if err := out.put(ctx, item); err != nil {
+		if err := out.put(ctx, item, s.Bytes); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 type item int
 
-func (item) Bytes() int64 { return 100 }
+func (item) bytes() int64 { return 100 }
 
 func count(limit int, made *atomic.Int64) iter.Seq[item] {
 	return func(yield func(item) bool) {
@@ -43,7 +43,7 @@ func collect(t *testing.T, source iter.Seq[item], stages ...Stage[item]) (got []
 func TestUnevenWorkersKeepTheOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		uneven := takes(func(i item) time.Duration { return time.Duration(i*7%5) * time.Second })
-		got := collect(t, count(50, new(atomic.Int64)), Stage[item]{Workers: 4, QueueBytes: 300, Do: uneven}, Stage[item]{Workers: 2, Batch: 3, Do: uneven})
+		got := collect(t, count(50, new(atomic.Int64)), Stage[item]{Workers: 4, Bytes: item.bytes, QueueBytes: 300, Do: uneven}, Stage[item]{Workers: 2, Batch: 3, Do: uneven})
 		if len(got) != 50 || !slices.IsSorted(got) {
 			t.Fatal(got)
 		}
@@ -83,7 +83,7 @@ func TestBatchesFillUnlessTheSourceStalls(t *testing.T) {
 func TestASlowReaderHoldsTheSourceBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var made atomic.Int64
-		for _, err := range Run(t.Context(), count(1000, &made), 100, Stage[item]{QueueBytes: 500, Do: takes(func(item) time.Duration { return 0 })}) {
+		for _, err := range Run(t.Context(), count(1000, &made), 100, Stage[item]{Bytes: item.bytes, QueueBytes: 500, Do: takes(func(item) time.Duration { return 0 })}) {
 			if err != nil {
 				t.Error(err)
 			}
@@ -121,7 +121,7 @@ func TestAStagesErrorEndsTheRun(t *testing.T) {
 func TestNoMoreThanInFlightAreAdmitted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var made atomic.Int64
-		for i, err := range Run(t.Context(), count(20, &made), 3, Stage[item]{QueueBytes: 1e6, Do: takes(func(item) time.Duration { return 0 })}) {
+		for i, err := range Run(t.Context(), count(20, &made), 3, Stage[item]{Bytes: item.bytes, QueueBytes: 1e6, Do: takes(func(item) time.Duration { return 0 })}) {
 			if synctest.Wait(); err != nil || made.Load() != min(int64(i)+3, 20) {
 				t.Fatalf("at item %d, %d were admitted: %v", i, made.Load(), err)
 			}

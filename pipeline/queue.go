@@ -10,24 +10,27 @@ import (
 // maxQueueItems bounds a queue whose items hold next to nothing.
 const maxQueueItems = 1024
 
-type queue[T Item] struct {
+type queue[T any] struct {
 	entries chan entry[T]
 	room    *semaphore.Weighted
 	bytes   int64
 }
 
-type entry[T Item] struct {
+type entry[T any] struct {
 	item  T
 	bytes int64
 }
 
-func newQueue[T Item](bytes int64) *queue[T] {
+func newQueue[T any](bytes int64) *queue[T] {
 	bytes = max(bytes, 1)
 	return &queue[T]{make(chan entry[T], maxQueueItems), semaphore.NewWeighted(bytes), bytes}
 }
 
-func (q *queue[T]) put(ctx context.Context, item T) error {
-	e := entry[T]{item, min(max(item.Bytes(), 1), q.bytes)}
+func (q *queue[T]) put(ctx context.Context, item T, bytes func(T) int64) error {
+	e := entry[T]{item, 1}
+	if bytes != nil {
+		e.bytes = min(max(bytes(item), 1), q.bytes)
+	}
 	if err := q.room.Acquire(ctx, e.bytes); err != nil {
 		return err
 	}

@@ -178,7 +178,7 @@ def main() -> None:
 
     name, steps = "rehearsal on the CPU" if args.rehearse else torch.cuda.get_device_name(), {}
     with tempfile.TemporaryDirectory() as folder:
-        check = Check(args.binary, "cpu" if args.rehearse else "cuda", args.batch, Path(folder))
+        check = Check(args.binary, "cpu" if args.rehearse else "cuda:0", args.batch, Path(folder))
         for title, step in check.steps().items():
             steps[title] = check.attempt(step)
             print(f"{title}: {json.dumps(steps[title])}", flush=True)

@@ -1,5 +1,5 @@
 // Package weights reads SAM checkpoints and downloads them from Hugging Face.
-// Programs use it through package sambatch.
+// Only [Locate] is for other programs: the rest needs this module's internal types.
 //
 // It reads PyTorch's zip format and safetensors, one tensor at a time, and executes nothing.
 package weights
@@ -25,21 +25,8 @@ type Checkpoint struct {
 	config  arch.Config
 }
 
-// Open reads a checkpoint's table of contents, and refuses any model but SAM.
-func Open(path string) (*Checkpoint, error) { return OpenPart(path, Whole) }
-
-// Part is what is wanted of a checkpoint.
-type Part int
-
-// The parts. A Decoder's Config has no encoder, and may come from a relative of SAM such as MobileSAM.
-const (
-	Whole Part = iota
-	Encoder
-	Decoder
-)
-
-// OpenPart is Open for one part, and passes over the other's tensors.
-func OpenPart(path string, part Part) (*Checkpoint, error) {
+// Open reads the table of contents of a checkpoint's part, and refuses any model but SAM.
+func Open(path string, part arch.Part) (*Checkpoint, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -51,7 +38,7 @@ func OpenPart(path string, part Part) (*Checkpoint, error) {
 	return c, nil
 }
 
-func (c *Checkpoint) index(part Part) error {
+func (c *Checkpoint) index(part arch.Part) error {
 	info, err := c.file.Stat()
 	if err != nil {
 		return err
@@ -60,19 +47,19 @@ func (c *Checkpoint) index(part Part) error {
 	if err != nil {
 		return err
 	}
-	if part == Decoder {
+	if part == arch.DecoderOnly {
 		maps.DeleteFunc(stored, func(name string, _ tensor) bool { return strings.Contains(name, "image_encoder.") })
 	}
 	if c.tensors, err = withMetaNames(stored); err != nil {
 		return err
 	}
-	if part == Decoder {
+	if part == arch.DecoderOnly {
 		c.config, err = inferDecoderConfig(c.tensors)
 	} else {
 		c.config, err = inferConfig(c.tensors)
 	}
 	maps.DeleteFunc(c.tensors, func(name string, _ tensor) bool {
-		return part != Whole && strings.HasPrefix(name, "image_encoder.") != (part == Encoder)
+		return part != arch.Whole && strings.HasPrefix(name, "image_encoder.") != (part == arch.EncoderOnly)
 	})
 	return err
 }

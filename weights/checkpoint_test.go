@@ -16,6 +16,7 @@ import (
 
 	"github.com/x448/float16"
 
+	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/engine"
 	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/parity"
@@ -44,7 +45,7 @@ func readAll(tensors map[string]tensor) map[string]array {
 }
 
 func tinyArrays() map[string]array {
-	c := must(Open(parity.TinyModel()))
+	c := must(Open(parity.TinyModel(), arch.Whole))
 	defer c.Close()
 	return readAll(c.tensors)
 }
@@ -74,7 +75,7 @@ func safetensorsOf(arrays map[string]array, dtype string) []byte {
 func load(t *testing.T, data []byte) (map[string]array, error) {
 	path := filepath.Join(t.TempDir(), "sam.ckpt")
 	must(0, os.WriteFile(path, data, 0o666))
-	c, err := Open(path)
+	c, err := Open(path, arch.Whole)
 	if err != nil {
 		return nil, err
 	}

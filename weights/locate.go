@@ -8,12 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sambatch/sambatch/internal/arch"
 )
 
 var (
-	publishedRepos = map[string]string{
-		"vit_b": "facebook/sam-vit-base", "vit_l": "facebook/sam-vit-large", "vit_h": "facebook/sam-vit-huge",
-	}
 	// checkpointFiles are the names that transformers gives a checkpoint, the preferred one first.
 	checkpointFiles = []string{"model.safetensors", "pytorch_model.bin"}
 	fileExtensions  = []string{".pth", ".pt", ".bin", ".ckpt", ".safetensors", ".onnx"}
@@ -24,7 +23,7 @@ var (
 // that transformers saved, or OWNER/NAME on Hugging Face. What the hub's cache lacks is downloaded
 // into it, and progress, which may be nil, then hears how many bytes have arrived.
 func Locate(ctx context.Context, model string, progress func(done, total int64)) (string, error) {
-	repo, published := publishedRepos[model]
+	repo, published := arch.Repositories[model]
 	if !published {
 		info, err := os.Stat(model)
 		switch {
@@ -52,14 +51,4 @@ func checkpointIn(folder string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("model %s: this folder has no %s; name the checkpoint file itself", folder, strings.Join(checkpointFiles, " or "))
-}
-
-// PublishedAs returns vit_b, vit_l or vit_h for Meta's repositories on Hugging Face, and "" for any other model.
-func PublishedAs(model string) string {
-	for name, repo := range publishedRepos {
-		if repo == model {
-			return name
-		}
-	}
-	return ""
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sambatch/sambatch/bench"
-	"github.com/sambatch/sambatch/bench/reports"
 	"github.com/sambatch/sambatch/internal/dataset"
+	"github.com/sambatch/sambatch/internal/report"
 )
 
 type benchFlags struct {
-	bench.Sweep
-	out  string
-	json bool
+	report.Sweep
+	device, out string
+	json        bool
 }
 
 func benchCommand() *cobra.Command {
@@ -40,8 +40,8 @@ func benchCommand() *cobra.Command {
 	flags.StringSliceVar(&f.Precisions, "precision", nil, "a `LIST` (default by device)")
 	flags.IntSliceVar(&f.Batches, "batch", nil, "a `LIST` (default by device)")
 	flags.StringSliceVar(&f.Attentions, "attention", nil, "a `LIST` (default fused,unfused); unfused runs at the first batch only")
-	flags.StringVar(&f.Options.Device, "device", "auto", "auto, cpu, cuda or cuda:N")
-	flags.Var((*countOrAuto)(&f.Options.Threads), "threads", "CPU threads")
+	flags.StringVar(&f.device, "device", "auto", "auto, cpu, cuda or cuda:N")
+	flags.Var((*countOrAuto)(&f.Threads), "threads", "CPU threads")
 	flags.IntVar(&f.Rounds, "rounds", 3, "how often each rate is measured")
 	flags.DurationVar(&f.Round, "time", time.Second, "about how long a round lasts, if one batch takes less")
 	flags.StringVar(&f.out, "out", "bench/reports", "`DIR` for the JSON, Markdown and HTML files")
@@ -60,51 +60,51 @@ func (f *benchFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 	if f.Rounds < 1 || slices.ContainsFunc(f.Batches, func(batch int) bool { return batch < 1 }) {
 		return usageError("--rounds or --batch: use whole numbers from 1")
 	}
-	device, err := localDevice(f.Options.Device, slices.Contains(f.Precisions, "int8"))
+	device, err := localDevice(f.device, slices.Contains(f.Precisions, "int8"))
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(stderr, "measuring on %s\n", device.Name)
-	f.OnCase = func(c reports.Case) {
+	f.OnCase = func(c report.Case) {
 		outcome := "skipped: " + c.Skipped
 		if c.Measured != nil {
 			outcome = fmt.Sprintf("%.3g images/s", c.Measured.Encoder.Median)
 		}
 		fmt.Fprintf(stderr, "%s, %s weights: %s\n", c.Name(), c.Weights, outcome)
 	}
-	report, err := f.Run(ctx, device)
+	measured, err := bench.Run(ctx, f.Sweep, device)
 	if err != nil {
 		return err
 	}
-	name, folder := reports.FileName(report.Device), dataset.Folder{Path: f.out}
-	if own := reports.UserFolder(); own != "" {
-		_ = dataset.Folder{Path: own}.WriteJSON(name+".json", report, "  ") // it only helps --batch auto
+	name, folder := report.FileName(measured.Device), dataset.Folder{Path: f.out}
+	if own := report.UserFolder(); own != "" {
+		_ = dataset.Folder{Path: own}.WriteJSON(name+".json", measured, "  ") // it only helps --batch auto
 	}
-	for extension, write := range map[string]func(io.Writer, *reports.Report) error{".md": bench.WriteMarkdown, ".html": bench.WriteHTML} {
-		if err := folder.Write(name+extension, func(w io.Writer) error { return write(w, report) }); err != nil {
+	for extension, write := range map[string]func(io.Writer, *report.Report) error{".md": report.WriteMarkdown, ".html": report.WriteHTML} {
+		if err := folder.Write(name+extension, func(w io.Writer) error { return write(w, measured) }); err != nil {
 			return err
 		}
 	}
-	if err := folder.WriteJSON(name+".json", report, "  "); err != nil {
+	if err := folder.WriteJSON(name+".json", measured, "  "); err != nil {
 		return err
 	}
 	fmt.Fprintf(stderr, "open %s to see the report\n", folder.Join(name+".html"))
 	if f.json {
-		return json.NewEncoder(stdout).Encode(report)
+		return json.NewEncoder(stdout).Encode(measured)
 	}
 	return nil
 }
 
 func compareReports(stdout io.Writer, paths []string) error {
-	all := make([]*reports.Report, len(paths))
+	all := make([]*report.Report, len(paths))
 	for i, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return err
 		}
-		if all[i], err = reports.Parse(data); err != nil {
+		if all[i], err = report.Parse(data); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return bench.Compare(stdout, all)
+	return report.Compare(stdout, all)
 }

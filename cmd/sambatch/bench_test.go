@@ -7,16 +7,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sambatch/sambatch/bench/reports"
 	"github.com/sambatch/sambatch/internal/parity"
 	"github.com/sambatch/sambatch/internal/ptxsim/simdriver"
+	"github.com/sambatch/sambatch/internal/report"
 )
 
 func TestBenchWritesAReportThatBatchAutoFollows(t *testing.T) {
 	simdriver.Install(t) // no GPU, and a cache of its own
 	out := t.TempDir()
 	o := sambatchWith(t, "bench", "--model", parity.TinyModel(), "--batch=1,3", "--rounds=1", "--time=1ms", "--out", out, "--json")
-	r, err := reports.Parse([]byte(o.stdout))
+	r, err := report.Parse([]byte(o.stdout))
 	if err != nil || len(r.Cases) != 6 {
 		t.Fatal(err, o.stderr)
 	}
@@ -25,7 +25,7 @@ func TestBenchWritesAReportThatBatchAutoFollows(t *testing.T) {
 			t.Errorf("%s: %+v", c.Name(), m)
 		}
 	}
-	name := reports.FileName(r.Device)
+	name := report.FileName(r.Device)
 	page, _ := os.ReadFile(filepath.Join(out, name+".html"))
 	compared := sambatchWith(t, "bench", "compare", filepath.Join(out, name+".json"), filepath.Join(out, name+".json"))
 	if !strings.Contains(string(page), "Time by operation") || strings.Count(compared.stdout, "int8 unfused, batch 1") != 1 {
@@ -34,7 +34,7 @@ func TestBenchWritesAReportThatBatchAutoFollows(t *testing.T) {
 
 	r.Cases[1].Measured.Encoder.Median = 2 * r.Cases[0].Measured.Encoder.Median
 	faster, _ := json.Marshal(r)
-	replace(t, filepath.Join(reports.UserFolder(), name+".json"), faster)
+	replace(t, filepath.Join(report.UserFolder(), name+".json"), faster)
 	if o := sambatchWith(t, "plan", "--model", parity.TinyModel()); !strings.Contains(o.stdout, "batch 3 (benchmark report)") {
 		t.Errorf("%+v", o)
 	}

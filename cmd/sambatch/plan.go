@@ -141,7 +141,7 @@ func reportOf(p sambatch.Plan, noRoom error) planReport {
 	if noRoom != nil {
 		r.WhyNot = noRoom.Error()
 	}
-	for _, op := range p.Operations() {
+	for _, op := range planner.Behind(p).Steps() {
 		r.Operations = append(r.Operations, operationCost{op.Stage, op.Name, op.FLOPs, op.WeightBytes, op.Bytes})
 	}
 	return r

@@ -65,3 +65,6 @@ func (c Config) String() string {
 	}
 	return fmt.Sprintf("width %d, %d blocks, %d px", c.Width, len(c.Blocks), c.InputSize())
 }
+
+// Levels is what SAM subtracts from each channel, and then what it divides each by.
+var Levels = [6]float32{123.675, 116.28, 103.53, 58.395, 57.12, 57.375}

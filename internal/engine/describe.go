@@ -8,9 +8,13 @@ import (
 
 // Step is an operation and its result, or an input.
 type Step struct {
-	Stage, Name                       string
-	FLOPs, WeightBytes, Offset, Bytes int64
-	First, Last                       int
+	// Stage is "encoder" or "decoder". Name follows Meta's modules, as in "image_encoder.blocks.2.attn.qkv".
+	Stage, Name string
+	// FLOPs is for one image or one click. WeightBytes counts the weights that no earlier step reads.
+	FLOPs, WeightBytes int64
+	// Offset and Bytes place the whole batch's buffer, which holds its value from the stage's step First to Last.
+	Offset, Bytes int64
+	First, Last   int
 }
 
 // EncoderOps returns the encoder's operations.

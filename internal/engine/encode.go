@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sambatch/sambatch/encoder"
+	"github.com/sambatch/sambatch/internal/arch"
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/imageio"
 )
@@ -79,7 +79,7 @@ func (e *Engine) Encode(ctx context.Context, pictures []*imageio.Picture, onDevi
 
 func levelsOf(picture *imageio.Picture) [6]float32 {
 	if !picture.UnitRange {
-		return encoder.Levels()
+		return arch.Levels
 	}
 	least := float32(slices.Min(picture.Pix))
 	span := max(float32(slices.Max(picture.Pix))-least, 1)
@@ -111,6 +111,9 @@ func (e *Engine) takeOut(scene *Scene, from int64, onDevice bool) (*Scene, error
 	}
 	return scene, nil
 }
+
+// FreeSlots counts those that no scene holds.
+func (e *Engine) FreeSlots() int { return len(e.slots) }
 
 // OnDevice reports whether the scene holds a slot.
 func (s *Scene) OnDevice() bool { return s != nil && s.slot != 0 }

@@ -129,3 +129,10 @@ func IoU(tb testing.TB, got mask.RLE, counts string) float64 {
 	}
 	return float64(shared) / float64(either)
 }
+
+// OnlyInCI skips a slow test unless CI is set.
+func OnlyInCI(tb testing.TB) {
+	if os.Getenv("CI") == "" {
+		tb.Skip("slow: it runs with CI=1")
+	}
+}

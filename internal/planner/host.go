@@ -56,13 +56,13 @@ func (p *Plan) countHost() {
 	image := cmp.Or(r.ImageBytes, DefaultImageBytes)
 	p.InFlight = p.Batch + p.Workers + 1
 	if r.onGPU() {
-		p.InFlight = (p.Lanes+2)*p.Batch + 2*p.Workers
+		p.InFlight = (1+r.OtherGPUs)*(p.Lanes+2)*p.Batch + 2*p.Workers
 	}
 	p.DecodeBytes, p.maskBytes = int64(p.Workers)*image, max(leastMaskBytes, image/8)
 	p.ItemBytes = int64(3*c.InputSize()*c.InputSize() + 4*arch.EmbeddingWidth*c.Grid*c.Grid)
 	logits := int64(2*r.Threads) * int64(4*c.MaskSide()*c.MaskSide())
 	// Masks are held twice: those that await suppression, and those on their way out.
-	live := p.DecodeBytes + int64(p.InFlight)*p.ItemBytes + 2*p.maskBytes + logits + r.OtherBytes
+	live := p.DecodeBytes + int64(p.InFlight)*p.ItemBytes + int64(1+r.OtherGPUs)*(2*p.maskBytes+logits) + r.OtherBytes
 	if r.onGPU() {
 		live *= 2 // at hundreds of images a second, the collector needs room to keep up
 	}

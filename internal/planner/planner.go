@@ -51,6 +51,8 @@ type Request struct {
 	Threads            int
 	// Multiprocessors is 0 for the CPU.
 	Multiprocessors int
+	// OtherGPUs counts those that share the host and the queue with this one.
+	OtherGPUs int
 	// FreeBytes is the device's, and HostFreeBytes main memory's.
 	FreeBytes, HostFreeBytes, MaxBytes int64
 	// ImageBytes is what loading the largest image takes, and OtherBytes what the rest of the process holds.
@@ -68,6 +70,9 @@ type Plan struct {
 	Request    Request
 	BatchLimit string
 }
+
+// Behind returns the plan that a sambatch.Plan describes. That package sets it, and so need not export the operations.
+var Behind func(plan any) *Plan
 
 func (r Request) onGPU() bool { return r.Multiprocessors > 0 }
 
@@ -98,7 +103,7 @@ func (r Request) with(batch, promptBatch int) *Plan {
 	workspace := cpu.New(r.Threads).Workspace
 	if r.onGPU() {
 		s.Lanes, workspace = gpuLanes, cuda.Workspace
-		if r.KeepOnDevice && r.Foreign.Encode == nil && r.Foreign.Decode == nil {
+		if r.KeepOnDevice && r.OtherGPUs == 0 && r.Foreign.Encode == nil && r.Foreign.Decode == nil {
 			// A run can have a batch from each lane, one image in the decoder's queue and one in the decoder.
 			s.Slots = s.Lanes*batch + 2
 		}

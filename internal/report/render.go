@@ -1,4 +1,4 @@
-package bench
+package report
 
 import (
 	"cmp"
@@ -9,8 +9,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/sambatch/sambatch/bench/reports"
 )
 
 //go:embed report.html
@@ -49,24 +47,24 @@ func (d *document) chart(title string, bars []bar) {
 	}
 }
 
-func rate(r reports.Rate) string {
+func rate(r Rate) string {
 	return fmt.Sprintf("%.3g (%.3g to %.3g)", r.Median, r.Least, r.Most)
 }
 
 func mib(bytes int64) string { return fmt.Sprintf("%d MiB", bytes>>20) }
 
-func provenance(r *reports.Report) string {
+func provenance(r *Report) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s: %d threads of %s, %s, on %s at commit %s; %s", r.Device, r.Threads, r.Processor, r.System, r.Date, r.Commit, r.Driver), "; ") + "."
 }
 
-func describe(r *reports.Report) document {
+func describe(r *Report) document {
 	d := document{
 		Title: "sambatch on " + r.Device,
 		Notes: []string{provenance(r), fmt.Sprintf("Its measured peak is %.4g GFLOP/s. Rates are medians, with their range. Only what says \"planned\" is not measured.", r.PeakFLOPs/1e9)},
 		Table: [][]string{{"Case", "Weights", "Encoder, images/s", "Of peak", "Decoder, clicks/s", "Files/s", "Cold start", "Memory, planned", "Memory, measured", "Error against fp32"}},
 	}
 	var speed, memory []bar
-	var timed []reports.Case
+	var timed []Case
 	for _, c := range r.Cases {
 		m := c.Measured
 		if m == nil {
@@ -99,10 +97,10 @@ func describe(r *reports.Report) document {
 }
 
 // WriteHTML writes a page that needs no other file.
-func WriteHTML(w io.Writer, r *reports.Report) error { return page.Execute(w, describe(r)) }
+func WriteHTML(w io.Writer, r *Report) error { return page.Execute(w, describe(r)) }
 
 // WriteMarkdown writes the same, with its charts as text.
-func WriteMarkdown(w io.Writer, r *reports.Report) error { return describe(r).markdown(w) }
+func WriteMarkdown(w io.Writer, r *Report) error { return describe(r).markdown(w) }
 
 func (d document) markdown(w io.Writer) error {
 	text := "# " + d.Title + "\n\n" + strings.Join(d.Notes, "\n\n") + "\n\n"
@@ -123,7 +121,7 @@ func (d document) markdown(w io.Writer) error {
 }
 
 // Compare writes the encoder's rates side by side, as Markdown.
-func Compare(w io.Writer, all []*reports.Report) error {
+func Compare(w io.Writer, all []*Report) error {
 	d := document{Title: "Encoder, images a second", Table: [][]string{{"Case"}}, Notes: []string{"Each column was measured in a run of its own."}}
 	for column, r := range all {
 		d.Table[0], d.Notes = append(d.Table[0], fmt.Sprintf("%s, %s", r.Device, r.Date)), append(d.Notes, provenance(r))

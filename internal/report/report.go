@@ -1,9 +1,7 @@
-// Package reports defines a benchmark's report, and holds one for each kind of device that has really been run.
-// Programs use it through `sambatch bench`.
-package reports
+// Package report defines a benchmark's report, renders it, and finds the batch that it recommends.
+package report
 
 import (
-	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,10 +11,25 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/sambatch/sambatch/bench/reports"
 )
 
 // FormatVersion numbers the layout of a report.
 const FormatVersion = 1
+
+// Sweep asks for a report. It is every combination of its lists, except that unfused attention runs only at the
+// first batch. An empty list means what suits the device.
+type Sweep struct {
+	Models, Precisions, Attentions []string
+	Batches                        []int
+	Threads, Rounds                int
+	// Round is the least time for one round.
+	Round time.Duration
+	// OnCase hears of each case when it is done.
+	OnCase func(Case)
+}
 
 // Report is one sweep on one device. It holds nobody else's figures.
 type Report struct {
@@ -95,9 +108,6 @@ func Parse(data []byte) (*Report, error) {
 	return r, nil
 }
 
-//go:embed *.json
-var shipped embed.FS
-
 // UserFolder is where a user's own reports are kept for BestBatch, or "" if there is no such place.
 func UserFolder() string {
 	cache, err := os.UserCacheDir()
@@ -110,7 +120,7 @@ func UserFolder() string {
 // BestBatch returns the least batch within 3% of the fastest, from the user's report for a device or else
 // the shipped one. It returns 0 unless a report compares several batches of that case.
 func BestBatch(device string, like Case) int {
-	for i, folder := range []fs.FS{os.DirFS(UserFolder()), shipped} {
+	for i, folder := range []fs.FS{os.DirFS(UserFolder()), reports.Files()} {
 		data, _ := fs.ReadFile(folder, FileName(device)+".json") // most devices have none
 		r, err := Parse(data)
 		// Many processors share one name, so of the shipped reports only a GPU's counts.

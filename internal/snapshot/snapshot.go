@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/planner"
 )
 
 //go:embed snapshot.html
@@ -89,7 +91,7 @@ func kindOf(name string) string {
 }
 
 func draw(plan sambatch.Plan, stage string) plot {
-	operations := slices.DeleteFunc(plan.Operations(), func(op sambatch.Operation) bool { return op.Stage != stage })
+	operations := slices.DeleteFunc(planner.Behind(plan).Steps(), func(op engine.Step) bool { return op.Stage != stage })
 	low, high, steps := operations[0].Offset, int64(0), 0
 	for _, op := range operations {
 		low, high, steps = min(low, op.Offset), max(high, op.Offset+op.Bytes), max(steps, op.Last+1)

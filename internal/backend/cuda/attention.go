@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/graph"
 )
 
@@ -59,7 +60,7 @@ func (b batch) fusedAttention(op *graph.RelPosAttention) launch {
 	if op.HeadSize > head {
 		head = 80
 	}
-	grid := [3]int{op.Across() * op.Across() * blocks(op.Side, queryRows) * blocks(op.Side, queryCols), op.Heads, b.items}
+	grid := [3]int{op.Across() * op.Across() * host.Blocks(op.Side, queryRows) * host.Blocks(op.Side, queryCols), op.Heads, b.items}
 	return launch{fmt.Sprint("fused_attention_", head), grid, blockThreads, 2*stageRows*(2*head+16) + 4*queryRows*queryCols*termPitch, arguments}
 }
 

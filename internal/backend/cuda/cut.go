@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/cudrv"
 	"github.com/sambatch/sambatch/internal/mask"
 )
@@ -104,7 +105,7 @@ func (c *cutting) add(stats maskStats, minStability float32) error {
 	}
 	cut := backend.Cut{Stability: mask.Stability(stats.Inner, stats.Outer)}
 	c.cuts = append(c.cuts, cut)
-	tall := blocks(int(stats.Bottom-stats.Top), mask.WordRows)
+	tall := host.Blocks(int(stats.Bottom-stats.Top), mask.WordRows)
 	for left := stats.Left; left < stats.Right && cut.Stability >= minStability; {
 		if c.words+tall > maxWords || len(c.jobs) == maxJobs {
 			if err := c.fetch(); err != nil {
@@ -126,7 +127,7 @@ func (c *cutting) fetch() error {
 	for i, rest := 0, words; i < len(c.jobs); i++ {
 		job, cut := c.jobs[i], &c.cuts[c.owners[i]]
 		bounds := image.Rect(int(job.Left), int(job.Top), int(job.Right), int(job.Bottom))
-		count := bounds.Dx() * blocks(bounds.Dy(), mask.WordRows)
+		count := bounds.Dx() * host.Blocks(bounds.Dy(), mask.WordRows)
 		cut.Strips, rest, widest = append(cut.Strips, mask.Bits{Bounds: bounds, Words: rest[:count]}), rest[count:], max(widest, bounds.Dx())
 	}
 	if err := c.runJobs("mask_bits", backend.Bytes(c.jobs), len(c.jobs), widest); err != nil {

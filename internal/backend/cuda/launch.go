@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/cudrv"
 )
 
@@ -22,17 +23,15 @@ type launch struct {
 	arguments       []any
 }
 
-func blocks(total, size int) int { return (total + size - 1) / size }
-
 // flat is the usual launch: so many threads for each item.
 func flat(kernel string, threads, items int, arguments ...any) launch {
-	return launch{kernel, [3]int{blocks(threads, blockThreads), items, 1}, blockThreads, 0, arguments}
+	return launch{kernel, [3]int{host.Blocks(threads, blockThreads), items, 1}, blockThreads, 0, arguments}
 }
 
 func pack(arguments []any) (packed []byte, err error) {
 	for _, argument := range arguments {
 		t := reflect.TypeOf(argument)
-		start := blocks(len(packed), t.Align()) * t.Align()
+		start := host.Blocks(len(packed), t.Align()) * t.Align()
 		packed = append(packed, make([]byte, start+int(t.Size())-len(packed))...)
 		if _, err := binary.Encode(packed[start:], binary.LittleEndian, argument); err != nil {
 			return nil, err

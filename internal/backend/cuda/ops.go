@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/sambatch/sambatch/internal/backend"
+	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/cudrv"
 	"github.com/sambatch/sambatch/internal/graph"
 )
@@ -70,7 +71,7 @@ func (b batch) launch(op graph.Op) (launch, error) {
 	case *graph.Gather:
 		return flat("convert", out.Cols, b.items, t(op.In), t(out), int32(op.Row*out.Cols), int32(out.Cols)), nil
 	case *graph.Transpose:
-		grid := [3]int{blocks(op.In.Cols, warp), blocks(op.In.Rows, warp), b.items}
+		grid := [3]int{host.Blocks(op.In.Cols, warp), host.Blocks(op.In.Rows, warp), b.items}
 		return launch{"transpose", grid, blockThreads, 0, []any{t(op.In), t(out), int32(op.In.Rows), int32(op.In.Cols)}}, nil
 	case *graph.SpreadHeads:
 		return flat("spread_heads", out.Values(), b.items, t(op.In), t(out), int32(op.In.Rows), int32(out.Cols), int32(out.Cols/op.Heads), op.Scale), nil
@@ -91,7 +92,9 @@ func (b batch) launch(op graph.Op) (launch, error) {
 // The shape of kernels/plain_product.cuh.
 const plainTile, plainThreads = 64, 256
 
-func plainTiles(rows, cols int) int { return blocks(rows, plainTile) * blocks(cols, plainTile) }
+func plainTiles(rows, cols int) int {
+	return host.Blocks(rows, plainTile) * host.Blocks(cols, plainTile)
+}
 
 func suitsTensorCores(op *graph.Linear) bool {
 	return narrow(op.In, op.Weight) && op.In.Cols%8 == 0 && op.Out.Cols%8 == 0
@@ -114,7 +117,7 @@ func (b batch) linear(op *graph.Linear) launch {
 	if b.capability < 80 {
 		stages = 2
 	}
-	return launch{"linear", [3]int{blocks(rows, tile) * blocks(cols, tile), matrices, 1}, blockThreads, stages * stageBytes, arguments}
+	return launch{"linear", [3]int{host.Blocks(rows, tile) * host.Blocks(cols, tile), matrices, 1}, blockThreads, stages * stageBytes, arguments}
 }
 
 func (b batch) layerNorm(op *graph.LayerNorm) launch {
@@ -123,7 +126,7 @@ func (b batch) layerNorm(op *graph.LayerNorm) launch {
 	if cols%run != 0 || cols > warp*run*maxRuns {
 		kernel = "layer_norm_plain"
 	}
-	lanes := min(1<<bits.Len(uint(blocks(cols, run)-1)), warp)
+	lanes := min(1<<bits.Len(uint(host.Blocks(cols, run)-1)), warp)
 	return flat(kernel, op.In.Rows*lanes, b.items, struct {
 		In, Gain, Offset, Out tensor
 		Rows, Cols, Lanes     int32

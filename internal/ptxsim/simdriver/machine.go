@@ -55,6 +55,8 @@ type Totals struct {
 	Kernels              map[string]ptxsim.Stats
 	Uploaded, Downloaded uint64
 	Allocated            uint64 // now
+	// Waits counts, for each GPU, how often the host has waited for one of its streams.
+	Waits map[int]int
 }
 
 type device struct {
@@ -63,7 +65,8 @@ type device struct {
 	context  cudrv.Handle
 	retained int
 	// broken is the first fault. As on a GPU, every later call fails with it.
-	broken error
+	broken    error
+	waitsLeft int
 }
 
 // Install puts a machine in the place of the real libraries for one test, which fails if it leaves anything behind.
@@ -101,6 +104,22 @@ func Install(tb testing.TB, gpus ...GPU) *Machine {
 // Break excuses whatever the test leaves behind, as when the calls that free things fail. Only Before may call it.
 func (m *Machine) Break() { m.excused = true }
 
+// LoseAfter has a GPU fall off the bus, once the host has waited for it so many more times.
+func (m *Machine) LoseAfter(gpu, waits int) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.devices[gpu].waitsLeft = waits + 1
+}
+
+// Mend stands for a restart after LoseAfter: the GPUs work again, and have all their memory.
+func (m *Machine) Mend() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, d := range m.devices {
+		d.broken, d.waitsLeft, d.memory = nil, 0, ptxsim.Memory{}
+	}
+}
+
 func (m *Machine) leaks() (err error) {
 	for _, d := range m.devices {
 		if d.retained != 0 || d.memory.Allocated() != 0 {
@@ -125,7 +144,7 @@ func (m *Machine) Totals() Totals {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	t := m.totals
-	t.Calls, t.Kernels = maps.Clone(t.Calls), maps.Clone(t.Kernels)
+	t.Calls, t.Kernels, t.Waits = maps.Clone(t.Calls), maps.Clone(t.Kernels), maps.Clone(t.Waits)
 	for _, d := range m.devices {
 		t.Allocated += d.memory.Allocated()
 	}
@@ -136,7 +155,7 @@ func (m *Machine) Totals() Totals {
 func (m *Machine) ResetTotals() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.totals = Totals{Calls: map[string]int{}, Kernels: map[string]ptxsim.Stats{}}
+	m.totals = Totals{Calls: map[string]int{}, Kernels: map[string]ptxsim.Stats{}, Waits: map[int]int{}}
 }
 
 // misuse is a call that the real library would refuse. It travels as a panic, up to guard.

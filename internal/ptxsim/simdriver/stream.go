@@ -1,6 +1,11 @@
 package simdriver
 
-import "github.com/sambatch/sambatch/internal/cudrv"
+import (
+	"errors"
+	"slices"
+
+	"github.com/sambatch/sambatch/internal/cudrv"
+)
 
 type work func(*device) error
 
@@ -64,6 +69,10 @@ func (m *Machine) addStreams(d *cudrv.Driver) {
 	}
 	d.StreamSynchronize = func(handle cudrv.Handle) error {
 		s := m.liveStream(handle)
+		m.totals.Waits[slices.Index(m.devices, s.gpu)]++
+		if s.gpu.waitsLeft--; s.gpu.waitsLeft == 0 {
+			s.gpu.broken = errors.New("CUDA_ERROR_LAUNCH_FAILED")
+		}
 		return m.runUntil(s, s.done+len(s.waiting))
 	}
 

@@ -1,0 +1,89 @@
+package sambatch
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sambatch/sambatch/internal/parity"
+	"github.com/sambatch/sambatch/internal/ptxsim/simdriver"
+)
+
+var smallAndLarge = []simdriver.GPU{{Capability: 80, Bytes: 280 << 20}, {Capability: 80, Bytes: 16 << 30}}
+
+func TestTwoGPUsShareARunAndLosingOneLosesNoImage(t *testing.T) {
+	machine := simdriver.Install(t, smallAndLarge...)
+	var log strings.Builder
+	model := openTiny(t, Options{Device: "cuda", Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	plans := model.Plans()
+	if len(plans) != 2 || plans[0].Device.ID != "cuda:1" || plans[1].Batch >= plans[0].Batch || plans[1].BatchLimit != "memory" || model.PeakBytes() != plans[0].PlannedBytes+plans[1].PlannedBytes {
+		t.Fatalf("%+v", plans)
+	}
+	var inputs []Input
+	for i := range 6 {
+		inputs = append(inputs, Input{Path: "testdata/" + parity.Photos[i%2], Prompts: []Prompt{box}})
+	}
+	want, count := runAll(t, openTiny(t, Options{}), inputs[:2]), 0
+	machine.ResetTotals()
+	for result, err := range model.Run(t.Context(), slices.Values(inputs)) {
+		if err != nil || result.Err != nil || result.Name != inputs[count].Path {
+			t.Fatal(result.Name, err, result.Err)
+		}
+		parity.CheckEmbedding(t, result.Embedding.Values(), "tiny", parity.Photos[count%2], 1, 5e-3)
+		if iou := parity.IoU(t, result.Masks[0].rle(), want[count%2].Masks[0].COCO()); !(iou >= 0.99) {
+			t.Errorf("image %d has IoU %g", count, iou)
+		}
+		if count++; count == 1 {
+			if waits := machine.Totals().Waits; waits[0] == 0 || waits[1] == 0 {
+				t.Errorf("a GPU was idle: %v", waits)
+			}
+			machine.LoseAfter(1, 0)
+		}
+	}
+	if count != len(inputs) || strings.Count(log.String(), `take over its images" device=cuda:1`) != 1 || model.Close() != nil {
+		t.Errorf("%d results: %s", count, log.String())
+	}
+}
+
+// With the kernels dropped, the loss can fall on every kind of call to the driver.
+func TestAGPUCanBeLostAtAnyPoint(t *testing.T) {
+	machine := simdriver.Install(t, smallAndLarge...)
+	inputs := slices.Repeat([]Input{{Path: scene, Prompts: []Prompt{box}, Auto: tinyAuto(1)}}, 12)
+	for waits := 0; waits < 60; waits += 7 {
+		machine.Hollow = false
+		var log strings.Builder
+		model := openTiny(t, Options{Device: "cuda", Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		machine.Hollow = true
+		machine.LoseAfter(waits%2, waits)
+		for _, result := range runAll(t, model, inputs) {
+			if len(result.Masks) == 0 {
+				t.Errorf("after %d waits, an image has no mask", waits)
+			}
+		}
+		if !strings.Contains(log.String(), "take over") {
+			t.Errorf("after %d waits, no GPU was lost", waits)
+		}
+		machine.LoseAfter(1-waits%2, 0)
+		if _, err := model.Embed(t.Context(), parity.Image(t, scene)); err == nil || !strings.Contains(err.Error(), "LAUNCH_FAILED") {
+			t.Errorf("with no GPU left, got %v", err)
+		}
+		model.Close()
+		machine.Mend()
+	}
+}
+
+func TestAnUnfitGPUIsLeftOutUnlessItWasNamed(t *testing.T) {
+	simdriver.Install(t, simdriver.GPU{Capability: 61}, simdriver.GPU{Capability: 80, Bytes: 257 << 20}, smallAndLarge[1])
+	var log strings.Builder
+	model := openTiny(t, Options{Device: "auto", Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	if len(model.Plans()) != 1 || model.Plan().Device.ID != "cuda:2" || strings.Count(log.String(), "left out") != 2 {
+		t.Errorf("%+v: %s", model.Plans(), log.String())
+	}
+	for device, want := range map[string]error{"cuda:0,2": ErrNoGPU, "cuda:2,1": ErrNoRoom, "cuda:2,3": ErrNoGPU, "cuda:2,": ErrInvalid} {
+		if _, err := Open(t.Context(), parity.TinyModel(), &Options{Device: device}); !errors.Is(err, want) {
+			t.Errorf("%s: got %v", device, err)
+		}
+	}
+}
