@@ -54,11 +54,11 @@ func addModelFlags(flags *pflag.FlagSet, model *string, opts *sambatch.Options) 
 	flags.StringVar(model, "model", "vit_b", "vit_b, vit_l, vit_h, OWNER/NAME on Hugging Face, or a checkpoint's `PATH`")
 	flags.Var((*countOrAuto)(&opts.Batch), "batch", "images that are encoded together")
 	flags.Var((*countOrAuto)(&opts.PromptBatch), "points-per-batch", "prompts that are decoded together")
-	flags.StringVar(&opts.Device, "device", "auto", "auto, cpu, cuda, or cuda:N for one GPU of several")
+	flags.StringVar(&opts.Device, "device", "auto", "auto, cpu, cuda for every GPU, or a list such as cuda:0,2")
 	flags.StringVar(&opts.Precision, "precision", "auto", "auto, fp32, fp16 or bf16 on a GPU, or int8 on the CPU")
 	flags.StringVar(&opts.Attention, "attention", "fused", "fused, or unfused as a baseline")
 	flags.Var((*countOrAuto)(&opts.Threads), "threads", "CPU threads")
-	flags.Var((*byteSize)(&opts.MaxMemory), "max-memory", "cap the GPU's memory, or on the CPU the whole process's, such as 6GiB")
+	flags.Var((*byteSize)(&opts.MaxMemory), "max-memory", "cap each GPU's memory, or on the CPU the whole process's, such as 6GiB")
 }
 
 func addSnapshotFlag(flags *pflag.FlagSet, path *string) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -11,17 +10,7 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/sambatch/sambatch/internal/parity"
 )
-
-func copiesOfAPhoto(t *testing.T, count int) string {
-	files := map[string][]byte{"broken.jpg": nil}
-	for i := range count {
-		files[fmt.Sprintf("%d/%d.png", i%3, i)] = parity.Read(t, "testdata/"+parity.Photos[i%2])
-	}
-	return folderOf(t, files)
-}
 
 // startUntil returns once the journal has the given number of lines, or more.
 func startUntil(t *testing.T, out string, lines int, args []string) *exec.Cmd {

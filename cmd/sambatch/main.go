@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/version"
 )
 
 const (
@@ -34,20 +35,28 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	parsed := false
+func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "sambatch",
-		Short:         "Segment Anything over folders of images",
+		Use:   "sambatch",
+		Short: "Segment Anything over folders of images",
+		Example: `  sambatch run --images photos/ --batch 16
+  sambatch plan --model vit_h --gpu t4`,
+		Version:       version.Release(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		// Cobra gets this far only with a command line that it could parse.
-		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
 	}
-	root.AddCommand(runCommand(), planCommand(), benchCommand(), doctorCommand())
-	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	root.AddCommand(runCommand(), mergeCommand(), planCommand(), benchCommand(), doctorCommand(), versionCommand())
+	addCompletion(root)
+	return root
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root, parsed := rootCommand(stdout, stderr), false
+	// Cobra gets this far only with a command line that it could parse.
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.SetArgs(args)
 
 	command, err := root.ExecuteContextC(ctx)
 	switch {

@@ -37,7 +37,7 @@ func measuredRun(t *testing.T, model, images string, args ...string) (summary ru
 }
 
 func TestViTBsPlanIsWithinATenthOfItsPeak(t *testing.T) {
-	onlyInCI(t)
+	parity.OnlyInCI(t)
 	images := folderOf(t, map[string][]byte{"a.jpg": photoOf(t, 1800, 1200)})
 	for _, args := range [][]string{{"--batch=1"}, {"--batch=4", "--attention=unfused"}} {
 		if s := measuredRun(t, "seeded:vit_b", images, append(args, "--points-per-side=3")...); s.PlannedBytes > s.PeakBytes*11/10 {
@@ -47,7 +47,7 @@ func TestViTBsPlanIsWithinATenthOfItsPeak(t *testing.T) {
 }
 
 func TestMemoryStaysFlatOverTwoThousandImages(t *testing.T) {
-	onlyInCI(t)
+	parity.OnlyInCI(t)
 	var photos [][]byte
 	for _, size := range []image.Point{{640, 480}, {33, 900}, {300, 300}, {800, 450}, {120, 90}, {500, 700}, {256, 171}} {
 		photos = append(photos, photoOf(t, size.X, size.Y))
@@ -65,7 +65,7 @@ func TestMemoryStaysFlatOverTwoThousandImages(t *testing.T) {
 }
 
 func TestLargeImagesUnderACap(t *testing.T) {
-	onlyInCI(t)
+	parity.OnlyInCI(t)
 	medium := photoOf(t, 6000, 4000)
 	images := folderOf(t, map[string][]byte{"48.jpg": photoOf(t, 8000, 6000), "a.jpg": medium, "b.jpg": medium, "c.jpg": medium})
 	if s := measuredRun(t, parity.TinyModel(), images, automatic("8", "--max-memory=2GiB")...); s.Done != 4 || s.Masks < 8 || s.PlannedBytes > 2<<30 {

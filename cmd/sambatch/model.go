@@ -19,7 +19,7 @@ func openModel(ctx context.Context, name string, options sambatch.Options, stder
 		runtime.GOMAXPROCS(options.Threads) // so that the loader and the writer keep within the limit too
 	}
 	download := downloadProgress{out: stderr, model: name}
-	options.OnDownload = download.update
+	options.OnDownload, options.Logger = download.update, warnings(stderr)
 	model, err := sambatch.Open(ctx, name, &options)
 	download.finish()
 	if err != nil {
@@ -32,8 +32,13 @@ func openModel(ctx context.Context, name string, options sambatch.Options, stder
 	if name != plan.Architecture {
 		name += " (" + plan.Architecture + ")"
 	}
-	fmt.Fprintf(stderr, "%s on %s, %s, %s, batch %d (%s), %d MiB planned\n",
-		name, plan.Device.Name, counted(plan.Threads, "thread"), plan.Precision, plan.Batch, plan.BatchLimit, plan.PlannedBytes>>20)
+	for _, plan := range model.Plans() {
+		if plan.Device.ID != "cpu" {
+			plan.Device.Name += " (" + plan.Device.ID + ")"
+		}
+		fmt.Fprintf(stderr, "%s on %s, %s, %s, batch %d (%s), %d MiB planned\n",
+			name, plan.Device.Name, counted(plan.Threads, "thread"), plan.Precision, plan.Batch, plan.BatchLimit, plan.PlannedBytes>>20)
+	}
 	return model, nil
 }
 
@@ -52,8 +57,9 @@ func keepToPlan(plan sambatch.Plan) func() {
 	return func() { debug.SetMemoryLimit(usual) }
 }
 
-// localDevice resolves --device without loading a model.
+// localDevice resolves --device without loading a model. Of several GPUs, it takes the first.
 func localDevice(wanted string, cpuOnly bool) (sambatch.Device, error) {
+	wanted, _, _ = strings.Cut(wanted, ",")
 	devices, err := sambatch.Devices()
 	if wanted == "auto" && !cpuOnly {
 		return devices[min(1, len(devices)-1)], nil

@@ -19,9 +19,3 @@ func process(t *testing.T, args ...string) *exec.Cmd {
 	command.Env = append(os.Environ(), "BE_SAMBATCH=1")
 	return command
 }
-
-func onlyInCI(t *testing.T) {
-	if os.Getenv("CI") == "" {
-		t.Skip("slow: it runs with CI=1")
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,8 @@ func runCommand() *cobra.Command {
 		Example: `  sambatch run --images photos/ --batch 16
   sambatch run --images photos/ --save embeddings
   sambatch run --images train/ --prompts boxes.json --save coco,yolo
-  sambatch run --images scene/images --roi people/ --invert --save colmap`,
+  sambatch run --images scene/images --roi people/ --invert --save colmap
+  sambatch run --images /data/photos --out /data/results --device cuda --shard auto`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := f.settle(command.Flags()); err != nil {
@@ -98,11 +100,20 @@ func (f *runFlags) run(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	summary := runSummary{
-		Done: s.Done, Skipped: s.Skipped, Failed: s.Failed, Left: s.Left, Masks: s.Masks, Batch: plan.Batch, BatchLimit: plan.BatchLimit, Device: plan.Device.ID,
-		Seconds: time.Since(start).Seconds(), SlowestStage: s.Slowest, PlannedBytes: plan.PlannedBytes, PeakBytes: model.PeakBytes(),
+		Done: s.Done, Skipped: s.Skipped, Failed: s.Failed, Left: s.Left, Masks: s.Masks, Batch: plan.Batch, BatchLimit: plan.BatchLimit,
+		Seconds: time.Since(start).Seconds(), SlowestStage: s.Slowest, PeakBytes: model.PeakBytes(),
 	}
+	var ids []string
+	for _, own := range model.Plans() {
+		ids, summary.PlannedBytes = append(ids, own.Device.ID), summary.PlannedBytes+own.PlannedBytes
+	}
+	summary.Device = strings.ReplaceAll(strings.Join(ids, ","), ",cuda:", ",")
 	f.report(stderr, summary, s)
-	err = writeSnapshot(f.snapshot, f.Model, options, plan, summary.PeakBytes)
+	measured := summary.PeakBytes
+	if len(ids) > 1 {
+		measured = 0 // the snapshot is of one GPU
+	}
+	err = writeSnapshot(f.snapshot, f.Model, options, plan, measured)
 	if f.json {
 		err = errors.Join(err, json.NewEncoder(stdout).Encode(summary))
 	}
@@ -137,6 +148,8 @@ func (f *runFlags) report(stderr io.Writer, s runSummary, all job.Summary) {
 	}
 	switch {
 	case s.Left > 0:
+	case f.Shard.IsPart():
+		fmt.Fprintf(stderr, "shard %v has finished; when all have, run `sambatch merge %s`\n", f.Shard, f.Out)
 	case f.Saves("preview"):
 		fmt.Fprintf(stderr, "results are in %s; open %s to see them\n", f.Out, filepath.Join(f.Out, "index.html"))
 	default:

@@ -38,18 +38,23 @@ func tinyArguments(out, images string, args ...string) []string {
 
 func runTinyInto(t *testing.T, out, images string, args ...string) outcome {
 	o := sambatchWith(t, tinyArguments(out, images, args...)...)
-	o.files = map[string]string{}
+	o.files = filesIn(t, out)
+	return o
+}
+
+func filesIn(t *testing.T, out string) map[string]string {
+	files := map[string]string{}
 	err := fs.WalkDir(os.DirFS(out), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && !strings.HasPrefix(name, ".sambatch/lock") && !strings.HasPrefix(name, ".sambatch/preview") {
 			data, readErr := os.ReadFile(filepath.Join(out, name))
-			o.files[name], err = string(data), readErr
+			files[name], err = string(data), readErr
 		}
 		return err
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return o
+	return files
 }
 
 func folderOf(t *testing.T, files map[string][]byte) string {
@@ -154,6 +159,8 @@ func TestExitStatusAndMessage(t *testing.T) {
 		{exitUsage, "embeddings,masks", []string{"--save", "all"}},
 		{exitUsage, "0 to 1", []string{"--pred-iou-thresh", "NaN"}},
 		{exitUsage, "fused", []string{"--attention", "flash"}},
+		{exitUsage, "0 to N-1", []string{"--shard", "4/4"}},
+		{exitUsage, "others' results", []string{"--shard", "0/4", "--overwrite"}},
 		{exitUsage, "needs --prompts", []string{"--multimask"}},
 		{exitCouldNotRun, "no images", []string{"--images", t.TempDir()}},
 		{exitCouldNotRun, "absent", []string{"--images", "absent"}},

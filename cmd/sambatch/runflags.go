@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -10,13 +11,14 @@ import (
 	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/job"
+	"github.com/sambatch/sambatch/internal/shard"
 )
 
 type runFlags struct {
 	job.Config
-	engine, exif, snapshot, trace string
-	json                          bool
-	automatic                     *pflag.FlagSet
+	engine, exif, shard, snapshot, trace string
+	json                                 bool
+	automatic                            *pflag.FlagSet
 }
 
 func (f *runFlags) add(flags *pflag.FlagSet) {
@@ -25,6 +27,7 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Out, "out", "sambatch-out", "`DIR` for the results; running again resumes")
 	flags.StringSliceVar(&f.Save, "save", job.Kinds[:3], "a `LIST` of "+strings.Join(job.Kinds, ", "))
 	flags.BoolVar(&f.Overwrite, "overwrite", false, "delete the folder's earlier results, and start again")
+	flags.StringVar(&f.shard, "shard", "", "do part `I/N` of the images, from 0; auto asks Slurm or Kubernetes")
 	addModelFlags(flags, &f.Model, &f.Options)
 
 	flags.StringVar(&f.Prompts, "prompts", "", "COCO, CSV or JSON Lines `FILE`, or YOLO label folder; without it, masks are automatic")
@@ -79,6 +82,11 @@ func (f *runFlags) settle(flags *pflag.FlagSet) (err error) {
 	if f.Embeddings != "" && !flags.Changed("save") {
 		f.Save = job.Kinds[1:3]
 	}
+	if flags.Changed("shard") {
+		if f.Shard, err = shard.Parse(f.shard, os.Getenv); err != nil {
+			return usageError("--shard %s: %v", f.shard, err)
+		}
+	}
 	exported := f.Options.ONNX.Encoder+f.Options.ONNX.Decoder != ""
 	if f.Options.ONNX.Encoder != "" && f.Options.ONNX.Decoder != "" {
 		f.Model = f.Options.ONNX.Encoder
@@ -90,6 +98,7 @@ func (f *runFlags) settle(flags *pflag.FlagSet) (err error) {
 		message string
 	}{
 		{f.Images == "", "command: --images must name a folder of images"},
+		{f.Overwrite && f.Shard.IsPart(), "--overwrite: each shard would delete the others' results; choose another folder with --out"},
 		{f.Out == "", "--out: name a folder"},
 		{len(f.Save) == 0 || slices.ContainsFunc(f.Save, func(kind string) bool { return !slices.Contains(job.Kinds, kind) }), "--save: use any of " + strings.Join(job.Kinds, ",")},
 		{!slices.Contains([]string{"", "apply", "ignore"}, f.exif), "--exif: use apply or ignore"},

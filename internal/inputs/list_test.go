@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -49,4 +50,20 @@ func TestANameIsListedOnceAndItsLastMemberCounts(t *testing.T) {
 	if !slices.Equal(got, []string{"0 b.png 2", "1 a.png 3"}) || l.Len() != 2 {
 		t.Error(got)
 	}
+}
+
+func FuzzStoredList(f *testing.F) {
+	f.Add("a.jpg\x00\x00caf\xe9.jpg\x00/b\x00")
+	f.Fuzz(func(t *testing.T, text string) {
+		l, err := parseStored(bufio.NewReader(strings.NewReader(text)))
+		if err != nil {
+			return
+		}
+		var stored bytes.Buffer
+		storeErr := l.Store(&stored, false)
+		again, err := Restore(&stored)
+		if err != nil || storeErr != nil || 2*l.Len() != strings.Count(text, "\x00") || !slices.Equal(slices.Collect(again.Names()), slices.Collect(l.Names())) {
+			t.Fatal(storeErr, err)
+		}
+	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/inputs"
 	"github.com/sambatch/sambatch/internal/prompts"
+	"github.com/sambatch/sambatch/internal/shard"
 )
 
 // Config holds the flags of the same names.
@@ -28,6 +29,7 @@ type Config struct {
 	Multimask, Invert, Overwrite         bool
 	ROIPoints                            int
 	Seed                                 uint64
+	Shard                                shard.Shard
 	Auto                                 *sambatch.AutoOptions
 	Options                              sambatch.Options
 	Stdin                                io.Reader

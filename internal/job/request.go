@@ -153,7 +153,7 @@ func (e *earlierRun) open(now *dataset.Manifest) (err error) {
 	if differences := e.manifest.EmbeddingDifferences(now); differences != nil {
 		return fmt.Errorf("the embeddings in %s do not suit this run: %s; use the same model and flags, or leave out --embeddings", e.folder.Path, strings.Join(differences, ", "))
 	}
-	e.records, err = e.folder.ReadJournals(journalName)
+	e.records, err = e.folder.ReadJournals(journalsOf(e.folder)...)
 	return err
 }
 

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gofrs/flock"
-
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/inputs"
@@ -45,25 +43,28 @@ func (j *Job) manifest(model *sambatch.Model) *dataset.Manifest {
 	return m
 }
 
-// lock keeps a second run out until release is called. The system frees it if the process dies.
-func (j *Job) lock() (release func() error, err error) {
-	drafts := j.folder.Join(stateFolder + "drafts")
-	if err := os.MkdirAll(j.folder.Join(stateFolder), 0o777); err != nil {
-		return nil, fmt.Errorf("%w; choose another folder with --out", err)
+// setUp readies the folder for this run or shard.
+func (c *claim) setUp(manifest *dataset.Manifest) error {
+	stored, err := readSplit(c.folder)
+	if err != nil {
+		return err
 	}
-	lock := flock.New(j.folder.Join(stateFolder+"lock"), flock.SetPermissions(0o666))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("%w; choose a folder with --out on a file system that has locks", err)
-	} else if !locked {
-		return nil, fmt.Errorf("another run is writing to %s; wait for it, or choose another folder with --out", j.Out)
+	open, join := func() error { return c.open(manifest) }, func() error { return c.joinSplit(stored) }
+	var steps []func() error
+	switch {
+	case !c.Shard.IsPart():
+		steps = append(steps, c.takeFolder, open, c.endSplit)
+	case c.Shard.Count != stored.Count:
+		steps = append(steps, c.takeFolder, open, c.endSplit, c.takeShard, join)
+	default:
+		steps = append(steps, c.takeShard, open, join)
 	}
-	// Any drafts are those of a run that was killed.
-	release = func() error { return errors.Join(os.RemoveAll(drafts), lock.Close()) }
-	if err := errors.Join(os.RemoveAll(drafts), os.Mkdir(drafts, 0o777)); err != nil {
-		return nil, errors.Join(err, release())
+	for _, step := range append(steps, c.endSetup) {
+		if err := step(); err != nil {
+			return err
+		}
 	}
-	j.folder.Drafts = drafts
-	return release, nil
+	return nil
 }
 
 // open makes sure that the folder's results and this run's belong together.
@@ -93,11 +94,11 @@ func (j *Job) clear() error {
 			return err
 		}
 	}
-	return os.RemoveAll(j.folder.Join(journalName))
+	return errors.Join(os.RemoveAll(j.folder.Join(journalName)), os.RemoveAll(j.folder.Join(shardsFolder)))
 }
 
 func (j *Job) removeResults() error {
-	records, err := j.folder.ReadJournals(journalName)
+	records, err := j.folder.ReadJournals(journalsOf(j.folder)...)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -70,41 +71,49 @@ func (j *Job) Run(ctx context.Context, stop <-chan struct{}, model *sambatch.Mod
 		}
 		defer j.earlier.records.Close()
 	}
-	release, err := j.lock()
+	c, err := j.beginSetup(ctx)
 	if err != nil {
 		return Summary{}, err
 	}
-	defer func() { err = errors.Join(err, release()) }()
-	if err := j.open(manifest); err != nil {
+	defer func() { err = errors.Join(err, c.release()) }()
+	if err := c.setUp(manifest); err != nil {
 		return Summary{}, err
 	}
-	r := &running{Job: j, observer: observer, busy: map[string]time.Duration{}, writers: writersFor(model.Plan())}
+	r := &running{Job: j, observer: observer, busy: map[string]time.Duration{}, writers: writersFor(model.Plans())}
 	if err := r.withJournal(func() error { return r.all(trace.With(ctx, trace.Stages, r.addBusy), stop, model) }); err != nil || r.summary.Left > 0 {
 		return r.summary, err
 	}
-	if err := j.folder.CompactJournals(j.entries.Names(), journalName); err != nil {
+	if j.Shard.IsPart() {
+		return r.summary, j.folder.Write(shardMark(j.Shard.Index), func(io.Writer) error { return nil })
+	}
+	if err := j.gatherJournals(); err != nil {
 		return r.summary, err
 	}
-	return r.summary, j.combine(j.entries.Names())
+	return r.summary, j.combine()
 }
 
 func (r *running) withJournal(work func() error) (err error) {
-	if r.records, err = r.folder.ReadJournals(journalName); err != nil {
+	names := []string{journalName}
+	if r.Shard.IsPart() {
+		names = append(names, shardJournal(r.Shard.Index))
+	}
+	if r.records, err = r.folder.ReadJournals(names...); err != nil {
 		return err
 	}
 	defer r.records.Close()
-	if r.journal, err = r.folder.OpenJournal(journalName); err != nil {
+	if r.journal, err = r.folder.OpenJournal(names[len(names)-1]); err != nil {
 		return err
 	}
 	return cmp.Or(work(), r.journal.Close(), r.records.Err())
 }
 
 // A CPU's results come slowly, and the plan has room for few of them. A GPU's need writers that wait for the disk together.
-func writersFor(plan sambatch.Plan) int {
+func writersFor(plans []sambatch.Plan) int {
+	plan := plans[0]
 	if plan.Device.ID == "cpu" {
 		return 1 + plan.Threads/8
 	}
-	return max(4, plan.Threads)
+	return max(4*len(plans), plan.Threads)
 }
 
 func withRemedy(err error) error {
@@ -126,6 +135,9 @@ func (r *running) addBusy(span trace.Span) {
 func (r *running) findWork() (wanted []bool) {
 	wanted = make([]bool, r.entries.Len())
 	for i, entry := range r.entries.All() {
+		if !r.Shard.Has(entry.Name) {
+			continue
+		}
 		kept := r.holds(r.records.Get(entry.Name), entry)
 		if wanted[i] = kept == nil || len(without(r.kindsFor(i), kept)) > 0; wanted[i] {
 			r.summary.Left++

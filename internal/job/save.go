@@ -22,7 +22,7 @@ const (
 	cocoName    = "coco.json"
 	previewName = "index.html"
 	journalName = "journal.jsonl"
-	// stateFolder holds the lock, drafts, and the preview's pictures.
+	// stateFolder holds locks, drafts, the shards' journals and the preview's pictures.
 	stateFolder = ".sambatch/"
 )
 

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sambatch/sambatch/internal/backend/cuda"
+	"github.com/sambatch/sambatch/internal/dataset"
+	"github.com/sambatch/sambatch/internal/job"
+)
+
+var flagChoices = map[string][]string{
+	"attention":         {"fused", "unfused"},
+	"coco-segmentation": dataset.COCOForms,
+	"device":            {"auto", "cpu", "cuda"},
+	"engine":            {"native", "onnx"},
+	"exif":              {"apply", "ignore"},
+	"gpu":               slices.Sorted(maps.Keys(cuda.Catalog)),
+	"model":             {"vit_b", "vit_l", "vit_h"},
+	"onnx-provider":     {"cpu", "cuda", "tensorrt"},
+	"precision":         {"auto", "fp32", "fp16", "bf16", "int8"},
+	"preprocess":        {"sam", "medsam", "micro-sam"},
+	"save":              job.Kinds,
+	"shard":             {"auto"},
+}
+
+// addCompletion needs the other commands, and the output, to be set already.
+func addCompletion(root *cobra.Command) {
+	for _, command := range root.Commands() {
+		for flag := range flagChoices {
+			_ = command.RegisterFlagCompletionFunc(flag, completeChoices(flag)) // it fails where there is no such flag
+		}
+	}
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	examples := map[string]string{
+		"bash": "  source <(sambatch completion bash)", "zsh": "  source <(sambatch completion zsh)", "fish": "  sambatch completion fish | source",
+		"powershell": "  sambatch completion powershell | Out-String | Invoke-Expression",
+	}
+	completion.Example = examples["bash"] + "\n" + examples["fish"]
+	for _, shell := range completion.Commands() {
+		shell.Example = examples[shell.Name()]
+	}
+}
+
+// completeChoices completes the last item of a list. With no match, a model may still be a file.
+func completeChoices(flag string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
+		earlier := typed[:strings.LastIndex(typed, ",")+1]
+		for _, choice := range flagChoices[flag] {
+			if strings.HasPrefix(earlier+choice, typed) {
+				matches = append(matches, earlier+choice)
+			}
+		}
+		if flag == "model" {
+			return matches, cobra.ShellCompDirectiveDefault
+		}
+		return matches, cobra.ShellCompDirectiveNoFileComp
+	}
+}

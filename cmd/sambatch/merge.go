@@ -1,0 +1,55 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sambatch/sambatch/internal/job"
+)
+
+// mergeSummary is what --json prints.
+type mergeSummary struct {
+	Shards     int   `json:"shards"`
+	Unfinished []int `json:"unfinished"`
+	Done       int   `json:"done"`
+	Failed     int   `json:"failed"`
+	Left       int   `json:"left"`
+}
+
+func mergeCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "merge OUT",
+		Short: "Check that every shard has finished, and write the combined COCO file and preview",
+		Example: `  sambatch run --images photos/ --out results/ --save coco,preview --shard 0/2
+  sambatch run --images photos/ --out results/ --save coco,preview --shard 1/2
+  sambatch merge results/`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		RunE: func(command *cobra.Command, args []string) error {
+			m, err := job.Merge(command.Context(), args[0])
+			if err == nil && asJSON {
+				err = json.NewEncoder(command.OutOrStdout()).Encode(mergeSummary{m.Shards, append([]int{}, m.Unfinished...), m.Done, m.Failed, m.Left})
+			}
+			switch {
+			case err != nil:
+				return err
+			case m.Unfinished != nil:
+				return fmt.Errorf("not finished: shard %s of %d, with %s left; wait for any that are running, run the others again, and then merge",
+					strings.ReplaceAll(strings.Trim(fmt.Sprint(m.Unfinished), "[]"), " ", ", "), m.Shards, counted(m.Left, "image"))
+			}
+			fmt.Fprintf(command.ErrOrStderr(), "%s merged: %d done, %d failed; results are in %s\n", counted(m.Shards, "shard"), m.Done, m.Failed, args[0])
+			if m.Failed > 0 {
+				fmt.Fprintf(command.ErrOrStderr(), "%s has each failure's cause\n", filepath.Join(args[0], "journal.jsonl"))
+				return errSomeFailed
+			}
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print a summary object on stdout")
+	return command
+}
