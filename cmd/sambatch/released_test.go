@@ -68,7 +68,7 @@ func TestVersionAndCompletion(t *testing.T) {
 func storedRun(t *testing.T, release, name string) (out, images string) {
 	out, images = t.TempDir(), t.TempDir()
 	err := errors.Join(os.CopyFS(out, os.DirFS(filepath.Join(release, name))), os.CopyFS(images, os.DirFS(filepath.Join(release, "images"))))
-	for _, image := range []string{"a.png", "broken.png", "more/b.png"} {
+	for _, image := range []string{"a.png", "broken.png", "more/g.png"} {
 		err = errors.Join(err, os.Chtimes(filepath.Join(images, image), time.Time{}, time.Unix(1e9, 0)))
 	}
 	if err != nil {
@@ -87,7 +87,7 @@ func TestWhatEachFormatVersionStoredOpensAndResumes(t *testing.T) {
 		out, images := storedRun(t, release, "whole")
 		stored, args := filesIn(t, out), automatic("2", "--save=embeddings,masks,preview,coco", "--json")
 		again := runTinyInto(t, out, images, args...)
-		for _, name := range []string{"embeddings/a.png.npy", "masks/a.png.json", "masks/more/b.png.json", "coco.json"} {
+		for _, name := range []string{"embeddings/a.png.npy", "masks/a.png.json", "masks/more/g.png.json", "coco.json"} {
 			if again.files[name] != stored[name] || stored[name] == "" {
 				t.Errorf("%s: %s has changed", release, name)
 			}
