@@ -6,6 +6,7 @@ set -euo pipefail
 # In namespaces of its own there is only loopback, no port is taken, and no daemon outlives the script.
 [ $$ = 1 ] || exec unshare --net --uts --pid --mount-proc --fork --kill-child "$0" "$@"
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # with 127.0.0.1 alone, the resolver tells Slurm that there is no IPv4
 hostname localhost
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -18,7 +19,8 @@ cd "$work"
 export PATH=$work/bin:$PATH:/usr/sbin SLURM_CONF=$work/slurm.conf
 
 await() {
-  for _ in $(seq 2400); do eval "$1" && return || sleep 0.05; done
+  local deadline=$((SECONDS + 90))
+  while ((SECONDS < deadline)); do eval "$1" && return || sleep 0.05; done
   echo "gave up waiting for: $1" >&2
   exit 1
 }
