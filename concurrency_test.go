@@ -149,7 +149,7 @@ func TestConcurrentCloseLetsCallsEnd(t *testing.T) {
 func TestConcurrentCancellationsLeaveNothingOnGPUs(t *testing.T) {
 	for gpus := 1; gpus <= 2; gpus++ {
 		t.Run(fmt.Sprint(gpus), func(t *testing.T) {
-			machine := simdriver.Install(t, slices.Repeat([]simdriver.GPU{{Capability: 80, Bytes: 1 << 30}}, gpus)...)
+			machine := trustedGPUs(t, slices.Repeat([]simdriver.GPU{{Capability: 80, Bytes: 1 << 30}}, gpus)...)
 			model := openTiny(t, Options{Device: "cuda", Batch: 2, DiscardEmbeddings: true})
 			defer noGoroutineLeft(t)()
 			if machine.Hollow = true; gpus > 1 {

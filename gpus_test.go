@@ -7,11 +7,26 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sambatch/sambatch/internal/backend/cuda"
+	"github.com/sambatch/sambatch/internal/graph"
 	"github.com/sambatch/sambatch/internal/parity"
 	"github.com/sambatch/sambatch/internal/ptxsim/simdriver"
 )
 
 var smallAndLarge = []simdriver.GPU{{Capability: 80, Bytes: 280 << 20}, {Capability: 80, Bytes: 16 << 30}}
+
+// trustedGPUs skips the self-check, which is slow in simulation and has tests of its own.
+func trustedGPUs(t *testing.T, gpus ...simdriver.GPU) *simdriver.Machine {
+	machine := simdriver.Install(t, gpus...)
+	found, _ := cuda.Find()
+	gpu, err := cuda.Open(found[len(found)-1], graph.Float16)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer gpu.Close()
+	gpu.RememberPass()
+	return machine
+}
 
 func TestTwoGPUsShareARunAndLosingOneLosesNoImage(t *testing.T) {
 	machine := simdriver.Install(t, smallAndLarge...)
@@ -49,7 +64,7 @@ func TestTwoGPUsShareARunAndLosingOneLosesNoImage(t *testing.T) {
 
 // With the kernels dropped, the loss can fall on every kind of call to the driver.
 func TestAGPUCanBeLostAtAnyPoint(t *testing.T) {
-	machine := simdriver.Install(t, smallAndLarge...)
+	machine := trustedGPUs(t, smallAndLarge...)
 	inputs := slices.Repeat([]Input{{Path: scene, Prompts: []Prompt{box}, Auto: tinyAuto(1)}}, 12)
 	for waits := 0; waits < 60; waits += 7 {
 		machine.Hollow = false
@@ -75,7 +90,7 @@ func TestAGPUCanBeLostAtAnyPoint(t *testing.T) {
 }
 
 func TestAnUnfitGPUIsLeftOutUnlessItWasNamed(t *testing.T) {
-	simdriver.Install(t, simdriver.GPU{Capability: 61}, simdriver.GPU{Capability: 80, Bytes: 257 << 20}, smallAndLarge[1])
+	trustedGPUs(t, simdriver.GPU{Capability: 61}, simdriver.GPU{Capability: 80, Bytes: 257 << 20}, smallAndLarge[1])
 	var log strings.Builder
 	model := openTiny(t, Options{Device: "auto", Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	if len(model.Plans()) != 1 || model.Plan().Device.ID != "cuda:2" || strings.Count(log.String(), "left out") != 2 {

@@ -46,7 +46,7 @@ def seeded(variant: str, checkpoint: Path) -> Sam:
 
 def race_loaders(serve: Path, folder: Path) -> None:
     os.environ["GOMAXPROCS"] = "1"
-    for size in ((1800, 1200), (4000, 3000)):
+    for size in ((1800, 1200), (2250, 1500), (4000, 3000)):
         # Grain gives an enlarged picture about as many bytes as a camera's.
         grain = np.random.default_rng(0).normal(0, 3, (*size[::-1], 1))
         pixels = np.array(Image.open(PHOTO).resize(size, Image.Resampling.BICUBIC)) + grain

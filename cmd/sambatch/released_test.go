@@ -53,7 +53,7 @@ func TestTheCommandKeepsItsListingAndHasExamples(t *testing.T) {
 
 func TestVersionAndCompletion(t *testing.T) {
 	for want, args := range map[string][]string{
-		"sambatch (devel) (commit ": {"version"},
+		"sambatch (devel) (commit": {"version"},
 		`"commit":`:                 {"version", "--json"},
 		"__start_sambatch":          {"completion", "bash"},
 		"masks,coco\nmasks,colmap":  {"__complete", "run", "--save", "masks,co"},

@@ -45,8 +45,7 @@ func (b *Backend) Check(ctx context.Context, c backendtest.Case) error {
 // SelfCheck runs every kernel, and cuBLASLt, on small cases against the CPU. A pass is remembered for
 // this kind of GPU, driver, library, precision and build of the kernels.
 func (b *Backend) SelfCheck(ctx context.Context) error {
-	stamp := b.stampPath()
-	if _, err := os.Stat(stamp); err == nil {
+	if _, err := os.Stat(b.stampPath()); err == nil {
 		return nil
 	}
 	for _, c := range backendtest.Cases() {
@@ -57,11 +56,15 @@ func (b *Backend) SelfCheck(ctx context.Context) error {
 			return fmt.Errorf("%s failed its self-check in %v, so its results cannot be trusted (%w); see `sambatch doctor`", b.Name, b.precision, err)
 		}
 	}
-	// Without a place to write, the check merely runs each time.
-	if stamp != "" && os.MkdirAll(filepath.Dir(stamp), 0o777) == nil {
+	b.RememberPass()
+	return nil
+}
+
+// RememberPass spares this kind of GPU the self-check. Without a place to write, the check merely runs each time.
+func (b *Backend) RememberPass() {
+	if stamp := b.stampPath(); stamp != "" && os.MkdirAll(filepath.Dir(stamp), 0o777) == nil {
 		_ = os.WriteFile(stamp, nil, 0o666)
 	}
-	return nil
 }
 
 func (b *Backend) stampPath() string {
