@@ -28,7 +28,12 @@ func mergeCommand() *cobra.Command {
 		Example: `  sambatch run --images photos/ --out results/ --save coco,preview --shard 0/2
   sambatch run --images photos/ --out results/ --save coco,preview --shard 1/2
   sambatch merge results/`,
-		Args:              cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageError("command: name one folder, the shards' --out")
+			}
+			return nil
+		},
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(command *cobra.Command, args []string) error {
 			m, err := job.Merge(command.Context(), args[0])

@@ -54,9 +54,9 @@ func TestTheCommandKeepsItsListingAndHasExamples(t *testing.T) {
 func TestVersionAndCompletion(t *testing.T) {
 	for want, args := range map[string][]string{
 		"sambatch (devel) (commit": {"version"},
-		`"commit":`:                 {"version", "--json"},
-		"__start_sambatch":          {"completion", "bash"},
-		"masks,coco\nmasks,colmap":  {"__complete", "run", "--save", "masks,co"},
+		`"commit":`:                {"version", "--json"},
+		"__start_sambatch":         {"completion", "bash"},
+		"masks,coco\nmasks,colmap": {"__complete", "run", "--save", "masks,co"},
 	} {
 		if o := sambatchWith(t, args...); o.status != exitDone || !strings.Contains(o.stdout, want) {
 			t.Errorf("%v: %+v", args, o)

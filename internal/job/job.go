@@ -60,6 +60,10 @@ type Job struct {
 // New reads everything but the images.
 func New(c Config) (j *Job, err error) {
 	j = &Job{Config: c, folder: dataset.Folder{Path: c.Out}}
+	if c.Shard.IsPart() {
+		// Only a folder that exists can be skipped, and another shard may fill it while this one lists the images.
+		_ = os.MkdirAll(c.Out, 0o777) // Run reports a failure
+	}
 	skip := []string{c.Out, c.ROI, c.Embeddings}
 	if _, err := j.folder.ReadManifest(); err == nil {
 		for _, kind := range Kinds {
