@@ -1,5 +1,5 @@
 // Package kernels holds the GPU kernels: CUDA C++, one file an operation, and the PTX that is generated
-// from it. The driver compiles that PTX for whatever GPU it finds. Programs use it through package sambatch.
+// from it. The driver compiles that PTX for whatever GPU it finds.
 package kernels
 
 import (

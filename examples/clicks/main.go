@@ -23,7 +23,7 @@ import (
 const page = `<!doctype html><title>Click on an object</title>
 <div style="position: relative; width: fit-content; cursor: crosshair">
 <img id="photo" src="/photo" style="display: block; max-height: 95vh" alt="The photo">
-<img id="mask" style="position: absolute; inset: 0; width: 100%; opacity: .5; pointer-events: none" alt="">
+<img id="mask" style="position: absolute; inset: 0; width: 100%; opacity: .6; filter: invert(.5) sepia(1) saturate(20) hue-rotate(180deg); pointer-events: none" alt="">
 </div>
 <script>photo.onclick = e => mask.src = "/mask?x=" + e.offsetX / photo.width + "&y=" + e.offsetY / photo.height</script>`
 
