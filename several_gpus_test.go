@@ -72,13 +72,12 @@ func TestAGPUCanBeLostAtAnyPoint(t *testing.T) {
 		model := openTiny(t, Options{Device: "cuda", Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		machine.Hollow = true
 		machine.LoseAfter(waits%2, waits)
-		for _, result := range runAll(t, model, inputs) {
-			if len(result.Masks) == 0 {
-				t.Errorf("after %d waits, an image has no mask", waits)
+		// How much of a run each GPU gets is up to the scheduler, so it may take several to reach that point.
+		for runs := 0; !strings.Contains(log.String(), "take over"); runs++ {
+			results := runAll(t, model, inputs)
+			if runs == 50 || len(results) != len(inputs) || slices.ContainsFunc(results, func(r Result) bool { return len(r.Masks) == 0 }) {
+				t.Fatalf("after %d waits, run %d gave %d results, and the log has %s", waits, runs, len(results), log.String())
 			}
-		}
-		if !strings.Contains(log.String(), "take over") {
-			t.Errorf("after %d waits, no GPU was lost", waits)
 		}
 		machine.LoseAfter(1-waits%2, 0)
 		if _, err := model.Embed(t.Context(), parity.Image(t, scene)); err == nil || !strings.Contains(err.Error(), "LAUNCH_FAILED") {
