@@ -118,11 +118,9 @@ func (j *Job) removeResults() error {
 }
 
 // holds returns the kinds of file that an earlier run made from this very input, and that are still there.
+// The entry needs its Stat if the record is done.
 func (j *Job) holds(record *dataset.Record, entry inputs.Entry) (kinds []string) {
-	if !record.IsDone() {
-		return nil
-	}
-	if entry.Stat(); entry.Err != nil || record.Bytes != entry.Bytes || record.Modified != entry.Modified {
+	if !record.IsDone() || entry.Err != nil || record.Bytes != entry.Bytes || record.Modified != entry.Modified {
 		return nil
 	}
 	sameRequest := !j.MakesMasks() || record.Request == j.request(entry.Name)

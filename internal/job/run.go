@@ -138,7 +138,11 @@ func (r *running) findWork() (wanted []bool) {
 		if !r.Shard.Has(entry.Name) {
 			continue
 		}
-		kept := r.holds(r.records.Get(entry.Name), entry)
+		record := r.records.Get(entry.Name)
+		if record.IsDone() {
+			entry.Stat()
+		}
+		kept := r.holds(record, entry)
 		if wanted[i] = kept == nil || len(without(r.kindsFor(i), kept)) > 0; wanted[i] {
 			r.summary.Left++
 		} else {
@@ -179,10 +183,10 @@ func (r *running) feed(wanted []bool, stop <-chan struct{}, model *sambatch.Mode
 		if !wanted[i] {
 			continue
 		}
-		t := &task{index: i, entry: listed, earlier: r.records.Get(listed.Name)}
+		listed.Stat()
+		earlier := r.records.Get(listed.Name)
+		t := &task{index: i, entry: listed, earlier: earlier, kept: r.holds(earlier, listed)}
 		entry := &t.entry
-		entry.Stat()
-		t.kept = r.holds(t.earlier, listed)
 		input := sambatch.Input{Name: entry.Name, Path: entry.Path, Prepare: func(input *sambatch.Input, decoded sambatch.Decoded) error {
 			t.pixels = decoded.Digest
 			return r.prepare(model, input, decoded)
