@@ -12,7 +12,6 @@ import (
 	"github.com/sambatch/sambatch/internal/job"
 	"github.com/sambatch/sambatch/internal/output"
 	"github.com/sambatch/sambatch/internal/shard"
-	"github.com/sambatch/sambatch/internal/textfile"
 )
 
 type runFlags struct {
@@ -32,8 +31,8 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.shard, "shard", "", "do part `I/N` of the images, from 0; auto asks Slurm or Kubernetes")
 	addModelFlags(flags, &f.Model, &f.Options)
 
-	flags.StringVar(&f.Prompts, "prompts", "", "COCO, CSV or JSON Lines `FILE`, or YOLO label folder; without it, masks are automatic")
-	flags.StringVar(&f.Encoding, "encoding", "", "`NAME` of the prompt file's encoding, such as gbk or shift_jis")
+	f.addDataset(flags)
+	f.addReading(flags)
 	flags.BoolVar(&f.Multimask, "multimask", false, "give three masks for each prompt")
 	flags.StringVar(&f.Embeddings, "embeddings", "", "decode from the embeddings in an earlier run's `DIR`")
 	f.addAutomatic()
@@ -89,8 +88,8 @@ func (f *runFlags) addAutomatic() {
 
 // settle fills in the defaults that depend on other flags, and refuses flags that would have no effect.
 func (f *runFlags) settle(flags *pflag.FlagSet) error {
-	if f.Images == "" {
-		return usageError("command: --images must name a folder of images")
+	if err := f.settleDataset(flags); err != nil {
+		return err
 	}
 	return f.settleAllButImages(flags)
 }
@@ -124,10 +123,9 @@ func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 		{!slices.Contains(output.EmbeddingTypes, f.EmbeddingType), "--embedding-type: use fp32 or fp16"},
 		{!slices.Contains(output.COCOForms, f.COCOForm), "--coco-segmentation: use rle, counts or polygon"},
 		{flags.Changed("coco-segmentation") && !f.Saves("coco"), "--coco-segmentation: add coco to --save"},
-		{f.Encoding != "" && f.Prompts == "", "--encoding: it needs --prompts"},
-		{f.Multimask && f.Prompts == "", "--multimask: it needs --prompts"},
+		{f.Multimask && !f.IsPrompted(), "--multimask: it needs --prompts"},
 		{f.Multimask && f.Saves("coco", "yolo"), "--multimask: coco and yolo hold one mask for each object; save masks instead"},
-		{f.Prompts+f.ROI+f.Embeddings != "" && !f.MakesMasks(), "--save: nothing would keep the masks; add masks to it"},
+		{(f.IsPrompted() || f.ROI+f.Embeddings != "") && !f.MakesMasks(), "--save: nothing would keep the masks; add masks to it"},
 		{f.Invert && !reconstructs, "--invert: add colmap or nerfstudio to --save"},
 		{f.Transforms != "" && !f.Saves("nerfstudio"), "--transforms: add nerfstudio to --save"},
 		{flags.Changed("roi-points") && (f.ROI == "" || f.ROIPoints < 1 || f.ROIPoints > 1<<16), "--roi-points: use 1 to 65536, with --roi"},
@@ -140,11 +138,11 @@ func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 			return usageError("%s", rule.message)
 		}
 	}
-	if err := textfile.CheckEncoding(f.Encoding); err != nil {
-		return usageError("--encoding: %v", err)
+	if err := f.checkReading(); err != nil {
+		return err
 	}
 	f.automatic.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && f.Prompts != "" {
+		if flag.Changed && f.IsPrompted() {
 			err = usageError("--%s: it is for automatic masks, which --prompts turns off", flag.Name)
 		}
 	})

@@ -21,7 +21,7 @@ func (c *Config) Devices() (devices.Choice, error) {
 func (c *Config) BudgetWithoutImages() sambatch.Options {
 	o := c.Options
 	o.DiscardEmbeddings = !c.Saves("embeddings")
-	if c.Prompts == "" && c.MakesMasks() { // only automatic masks have crops
+	if !c.IsPrompted() && c.MakesMasks() { // only automatic masks have crops
 		o.CropLayers = c.Auto.CropLayers
 	}
 	plan.Expect(&o, c.workload())

@@ -88,7 +88,7 @@ func (j *Job) takeStock(
 			continue
 		}
 		own.Add(record)
-		run.Count(index, outcomeOf(record))
+		run.Count(index, j.outcomeOf(record))
 		countOutOfDate(record)
 		if record.IsDone() {
 			state.Bands.add(record.BandsLeftOut, name)
@@ -107,9 +107,9 @@ func (j *Job) takeStock(
 	return own, others
 }
 
-func outcomeOf(record *folder.Record) output.Outcome {
+func (j *Job) outcomeOf(record *folder.Record) output.Outcome {
 	return output.Outcome{
-		Name: record.Image, Done: record.IsDone(), Error: record.Error,
+		Name: record.Image, Split: j.splitOf(record.Image), Done: record.IsDone(), Error: record.Error,
 		Size: image.Pt(record.Width, record.Height), Saved: record.Saved,
 	}
 }
@@ -118,11 +118,12 @@ func (j *Job) outputRun(out *folder.Folder) *output.Run {
 	find := func(name string) output.Outcome {
 		record := out.Records().Get(name)
 		if record == nil {
-			return output.Outcome{Name: name}
+			return output.Outcome{Name: name, Split: j.splitOf(name)}
 		}
-		return outcomeOf(record)
+		return j.outcomeOf(record)
 	}
 	return &output.Run{
+		Splits: j.splitNames(), Simplify: j.Simplify,
 		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
 		Images: func(yield func(output.Outcome) bool) {
 			for name := range j.entries.Names() {

@@ -32,6 +32,9 @@ type Config struct {
 	ExifGiven                            bool
 	// ModelsPredIoU says that no flag has set Auto.PredIoUThresh, so that the model's own default applies.
 	ModelsPredIoU bool
+	Reading       prompts.Reading
+	Cleanup       sambatch.Cleanup
+	Simplify      float64
 	ROIPoints     int
 	Seed          uint64
 	Shard         shard.Shard
@@ -44,6 +47,9 @@ type Config struct {
 func (c *Config) Saves(kinds ...string) bool {
 	return slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(c.Save, kind) })
 }
+
+// IsPrompted reports whether masks come from prompts, and not from a search.
+func (c *Config) IsPrompted() bool { return c.Prompts != "" }
 
 // MakesMasks reports whether anything but embeddings is wanted.
 func (c *Config) MakesMasks() bool {

@@ -20,7 +20,7 @@ func (j *Job) readPrompts() (err error) {
 	}
 	defer collectEagerly()()
 	names := slices.AppendSeq(make([]string, 0, j.entries.Len()), j.entries.Names())
-	j.prompts, err = prompts.Read(j.Prompts, j.Images, names, prompts.Options{Encoding: j.Encoding, MaxMemory: j.roomForPrompts()})
+	j.prompts, err = prompts.Read(j.Prompts, j.Images, names, prompts.Options{Encoding: j.Encoding, MaxMemory: j.roomForPrompts(), Reading: j.Reading})
 	return err
 }
 

@@ -165,6 +165,7 @@ func (r *running) save(t *task, result sambatch.Result) error {
 	t.record.Error = ""
 	return r.folder.Save(t.record, t.lacking, &output.Image{
 		Result: result, Path: r.source.locate(t.entry), Objects: r.promptsFor(t.entry.Name).Wanted(),
+		Split: r.splitOf(t.entry.Name), Given: r.prompts, Simplify: r.Simplify,
 		Invert: r.Invert, Transforms: r.transforms, EmbeddingType: r.EmbeddingType,
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 // workload returns the most that one image asks of the decoder, as far as the flags say.
 func (c *Config) workload() (w plan.Workload) {
-	if c.Prompts == "" && c.MakesMasks() {
+	if !c.IsPrompted() && c.MakesMasks() {
 		w.Clicks = cmp.Or(c.ROIPoints, c.Auto.PointsPerSide*c.Auto.PointsPerSide)
 	}
 	return w

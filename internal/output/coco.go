@@ -176,7 +176,7 @@ func (c *cocoWriter) segment(fields prompts.Fields, m sambatch.Mask) {
 	case c.run.COCOForm == "counts":
 		fields.Set("segmentation", map[string]any{"size": a.Segmentation.Size, "counts": m.Counts})
 	case c.run.COCOForm == "polygon" && a.Area > 0: // pycocotools fails on an empty list of polygons
-		fields.Set("segmentation", flatPolygons(m))
+		fields.Set("segmentation", flatPolygons(m, c.run.Simplify))
 	default:
 		fields.Set("segmentation", a.Segmentation)
 	}
@@ -190,8 +190,8 @@ func (c *cocoWriter) segment(fields prompts.Fields, m sambatch.Mask) {
 	fields.Set("predicted_iou", a.PredictedIoU)
 }
 
-func flatPolygons(m sambatch.Mask) (polygons [][]int) {
-	for _, outline := range rleOf(m).Polygons() {
+func flatPolygons(m sambatch.Mask, simplify float64) (polygons [][]int) {
+	for _, outline := range polygonsOf(m, simplify) {
 		var flat []int
 		for _, corner := range outline {
 			flat = append(flat, corner.X, corner.Y)

@@ -75,7 +75,13 @@ type Link struct{ Name, Target string }
 type Image struct {
 	sambatch.Result
 	// Path is the image's own file.
-	Path       string
+	Path string
+	// Split is the part of its data set, such as train, or empty.
+	Split string
+	// Given is the run's prompts, or nil for automatic masks.
+	Given *prompts.Set
+	// Simplify is how many pixels a polygon may stray from its mask.
+	Simplify   float64
 	Objects    []prompts.Object
 	Invert     bool
 	Transforms *Transforms
@@ -86,6 +92,9 @@ type Image struct {
 // Run is what the combined files are written from.
 type Run struct {
 	Model, COCOForm string
+	Simplify        float64
+	// Splits names the data set's parts, in order. It is empty if there are none.
+	Splits []string
 	// Prompts is nil for automatic masks.
 	Prompts    *prompts.Set
 	Transforms *Transforms
@@ -101,8 +110,8 @@ type Run struct {
 
 // Outcome is what became of one input.
 type Outcome struct {
-	Name string
-	Done bool
+	Name, Split string
+	Done        bool
 	// Error is why the image failed.
 	Error string
 	Size  image.Point

@@ -37,7 +37,7 @@ func yoloImage(image string) string  { return "yolo/images/" + image }
 func writeYOLOLabels(sink Sink, img *Image) error {
 	return sink.File(yoloLabels(img.Name), func(w io.Writer) error {
 		for _, m := range img.Masks {
-			outline, class := mask.Join(rleOf(m).Polygons()), 0
+			outline, class := mask.Join(polygonsOf(m, img.Simplify)), 0
 			if outline == nil {
 				continue
 			}

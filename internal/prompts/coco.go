@@ -192,7 +192,7 @@ func (j *jsonReader) addAnnotation(line int) error {
 	if err != nil {
 		return atLine(line, err)
 	}
-	object, err := annotation(&j.record, line)
+	object, err := j.annotation(&j.record, line)
 	if err != nil {
 		return atLine(line, err)
 	}
@@ -218,7 +218,7 @@ func (j *jsonReader) classOf(categoryID string) (int, error) {
 }
 
 // annotation reads the prompt of a data set's annotation, or of a detector's result.
-func annotation(r *record, line int) (object Object, err error) {
+func (j *jsonReader) annotation(r *record, line int) (object Object, err error) {
 	crowd := r.text("iscrowd")
 	object = Object{Line: line, Crowd: crowd == "1" || crowd == "true"}
 	var box [4]float64
@@ -227,7 +227,7 @@ func annotation(r *record, line int) (object Object, err error) {
 	case !readNumbers(r.get("bbox"), box[:]):
 		err = fmt.Errorf(`"bbox" is %.60s, not [x, y, width, height]`, cmp.Or(string(r.get("bbox")), "missing"))
 	default:
-		object.Prompt.Box, err = checkedBox(box[0], box[1], box[0]+box[2], box[1]+box[3])
+		object.Prompt.Box, err = j.box(box[0], box[1], box[0]+box[2], box[1]+box[3])
 	}
 	return object, err
 }

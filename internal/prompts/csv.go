@@ -133,9 +133,9 @@ func (c *csvReader) addBox(prompt *sambatch.Prompt, box []float64) (err error) {
 	case prompt.Box != nil:
 		err = errors.New("this prompt has a box already; give it another number under prompt")
 	case c.table.extent:
-		prompt.Box, err = checkedBox(box[0], box[1], box[0]+box[2], box[1]+box[3])
+		prompt.Box, err = c.box(box[0], box[1], box[0]+box[2], box[1]+box[3])
 	default:
-		prompt.Box, err = checkedBox(box[0], box[1], box[2], box[3])
+		prompt.Box, err = c.box(box[0], box[1], box[2], box[3])
 	}
 	return err
 }

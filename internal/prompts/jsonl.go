@@ -52,7 +52,7 @@ func (j *jsonReader) addOwnPrompt(img *Image, text []byte, line int) (err error)
 	if object.Prompt.Points, err = j.ownPoints(prompt); err != nil {
 		return err
 	}
-	if object.Prompt.Box, err = ownBox(prompt.get("box")); err != nil {
+	if object.Prompt.Box, err = j.ownBox(prompt.get("box")); err != nil {
 		return err
 	}
 	if object.Class, err = j.class(prompt.text("class")); err != nil {
@@ -98,7 +98,7 @@ func (j *jsonReader) ownPoints(prompt *record) (points []sambatch.Point, err err
 	return points, nil
 }
 
-func ownBox(value []byte) (*sambatch.Box, error) {
+func (j *jsonReader) ownBox(value []byte) (*sambatch.Box, error) {
 	if value == nil {
 		return nil, nil
 	}
@@ -106,5 +106,5 @@ func ownBox(value []byte) (*sambatch.Box, error) {
 	if !readNumbers(value, box[:]) {
 		return nil, fmt.Errorf("its box %.60s is not [left, top, right, bottom]", value)
 	}
-	return checkedBox(box[0], box[1], box[2], box[3])
+	return j.box(box[0], box[1], box[2], box[3])
 }

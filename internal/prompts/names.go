@@ -14,7 +14,9 @@ import (
 
 // names finds the image that a file means. Any spelling must fit exactly one.
 type names struct {
-	root   string
+	root string
+	// folder is the Source's.
+	folder string
 	images []string // sorted
 	// loose ignores letter case, and stems the extension too.
 	loose, stems index

@@ -45,6 +45,8 @@ type Set struct {
 	Results bool
 	// Warnings are a few sentences for the user, about files that may have been misread.
 	Warnings []string
+	Skipped  []Skipped
+	Counts
 	// PeakBytes is about the most memory that reading took, with what it needed only for a while.
 	PeakBytes int64
 }

@@ -22,6 +22,7 @@ type Options struct {
 	Encoding string
 	// MaxMemory is the most that the whole process may hold, or 0 for no limit.
 	MaxMemory int64
+	Reading
 }
 
 // maxWarnings keeps a folder of label files from filling the screen.
@@ -30,6 +31,8 @@ const maxWarnings = 5
 // reader fills a Set. It holds what is needed only until the Set is complete.
 type reader struct {
 	*Set
+	Reading
+	source         Source
 	path, encoding string
 	names          *names
 	classes        map[string]int
@@ -44,13 +47,20 @@ type text interface{ Reader() io.Reader }
 
 // Read tells the format from the content. Root is the images' folder, and images are their names, which it sorts.
 func Read(path, root string, images []string, options Options) (*Set, error) {
+	return ReadSource(Source{Path: path}, root, images, options)
+}
+
+// ReadSource is Read for a part of a data set.
+func ReadSource(source Source, root string, images []string, options Options) (*Set, error) {
+	path := source.Path
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, fmt.Errorf("prompts: %w", err)
 	}
 	r := newReader(path, root, images, options)
+	r.source, r.names.folder = source, source.Folder
 	if info.IsDir() {
-		err = r.readYOLO()
+		err = r.readFolder()
 	} else {
 		err = r.readFile()
 	}
@@ -73,7 +83,7 @@ func newReader(path, root string, images []string, options Options) *reader {
 	memory := &meter{limit: options.MaxMemory}
 	return &reader{
 		Set:  &Set{ByImage: map[string]*Image{}},
-		path: path, encoding: options.Encoding,
+		path: path, encoding: options.Encoding, Reading: options.Reading,
 		names: newNames(root, images, memory), classes: map[string]int{},
 		memory: memory, packer: packer{memory: memory},
 	}
@@ -156,14 +166,6 @@ func (r *reader) add(img *Image, object Object) (err error) {
 	}
 	img.Objects, err = appendWithin(r.memory, img.Objects, object)
 	return err
-}
-
-func checkedBox(left, top, right, bottom float64) (*sambatch.Box, error) {
-	if !(right > left && bottom > top) || math.IsInf(right-left+bottom-top, 0) {
-		return nil, fmt.Errorf("the box from (%g, %g) to (%g, %g) has no area; "+
-			"check which numbers are corners and which are sizes", left, top, right, bottom)
-	}
-	return &sambatch.Box{X0: left, Y0: top, X1: right, Y1: bottom}, nil
 }
 
 func finite(text string) (float64, bool) {

@@ -6,7 +6,7 @@ func (j *jsonReader) addResult(line int) error {
 	if err != nil {
 		return err
 	}
-	object, err := annotation(&j.record, line)
+	object, err := j.annotation(&j.record, line)
 	if err != nil {
 		return err
 	}

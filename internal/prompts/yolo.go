@@ -23,7 +23,7 @@ type yoloReader struct {
 	values     []float64
 }
 
-func (r *reader) readYOLO() error {
+func (r *reader) readFolder() error {
 	y := &yoloReader{reader: r, lineBuffer: make([]byte, 4<<10)}
 	r.memory.progress = func() float64 { return float64(len(r.ByImage)) / float64(len(r.names.images)) }
 	// The walk holds a folder's whole listing, which may have a file for every image.
@@ -138,7 +138,7 @@ func (y *yoloReader) object(line string) (object Object, err error) {
 	if object.Fields, err = y.packer.packDraft(); err != nil {
 		return object, err
 	}
-	object.Prompt.Box, err = checkedBox(yoloBounds(coordinates))
+	object.Prompt.Box, err = y.box(yoloBounds(coordinates))
 	return object, err
 }
 
