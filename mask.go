@@ -3,6 +3,7 @@ package sambatch
 import (
 	"cmp"
 	"image"
+	"math"
 
 	"github.com/sambatch/sambatch/internal/amg"
 	"github.com/sambatch/sambatch/internal/imageio"
@@ -55,6 +56,15 @@ func (m Mask) Bounds() image.Rectangle { return m.rle().Bounds() }
 
 // COCO returns Counts in the string form that pycocotools reads.
 func (m Mask) COCO() string { return m.rle().String() }
+
+// Polygons returns an outline for each of the mask's parts, along the corners of its pixels. A hole is joined to its
+// outline by a cut of no width. With a positive tolerance they have fewer corners, and stray by at most that many pixels.
+func (m Mask) Polygons(tolerance float64) [][]image.Point {
+	if m.Width < 1 || m.Height < 1 {
+		return nil
+	}
+	return m.rle().SimplePolygons(min(tolerance, math.MaxInt32))
+}
 
 // Image returns the mask at the image's size: opaque on the object, and transparent elsewhere.
 // The image is empty if the size is not positive, or if the machine has no room for that many pixels.

@@ -31,9 +31,9 @@ func benchCommand() *cobra.Command {
 	var f benchFlags
 	command := &cobra.Command{
 		Use:   "bench",
-		Short: "Measure speed, memory and error on this machine, and write a report",
+		Short: "Measure speed, memory and error here, and write a report",
 		Example: `  sambatch bench
-  sambatch bench --model vit_b,vit_h --precision bf16 --batch 4,8 --attention fused`,
+  sambatch bench --model vit_b,vit_h --precision bf16 --batch 4,8`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return f.run(command.Context(), command.OutOrStdout(), command.ErrOrStderr())

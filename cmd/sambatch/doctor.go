@@ -53,7 +53,7 @@ func doctorCommand() *cobra.Command {
 	var full, asJSON bool
 	command := &cobra.Command{
 		Use:     "doctor",
-		Short:   "Show the devices and libraries, and check each kernel against float64",
+		Short:   "Show the devices and libraries, and check each kernel",
 		Example: "  sambatch doctor\n  sambatch doctor --full --json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

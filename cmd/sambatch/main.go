@@ -53,6 +53,7 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root.SetErr(stderr)
 	root.AddCommand(runCommand(), mergeCommand(), planCommand(), benchCommand(), doctorCommand(), versionCommand())
 	addCompletion(root)
+	groupHelp(root)
 	return root
 }
 

@@ -25,9 +25,9 @@ func mergeCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "merge OUT",
-		Short: "Check that every shard has finished, and write the combined COCO file and preview",
-		Example: `  sambatch run --images photos/ --out results/ --save coco,preview --shard 0/2
-  sambatch run --images photos/ --out results/ --save coco,preview --shard 1/2
+		Short: "Check that all shards are done, and write the combined files",
+		Example: `  sambatch run --images photos/ --out results/ --save coco --shard 0/2
+  sambatch run --images photos/ --out results/ --save coco --shard 1/2
   sambatch merge results/`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {

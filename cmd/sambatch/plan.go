@@ -39,12 +39,13 @@ func planCommand() *cobra.Command {
 		Long: `Say what a run would cost, with no GPU, weights or network.
 
 It takes every flag of run, and writes nothing but --memory-snapshot.
-With --images or --count, it adds the whole job's disk, FLOPs, loader cores and hours.`,
+With --images or --count, it adds the whole job's disk, FLOPs, loader cores
+and hours.`,
 		Example: `  sambatch plan
   sambatch plan --model vit_h --gpu t4
   sambatch plan --count 1000000 --save masks --gpu all
   sambatch plan --images train/ --prompts boxes.json --save coco,yolo
-  sambatch plan --gpu h100 --batch 8 --attention unfused --memory-snapshot unfused.html`,
+  sambatch plan --gpu h100 --attention unfused --memory-snapshot unfused.html`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := f.settleAllButImages(command.Flags()); err != nil {

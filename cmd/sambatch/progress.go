@@ -3,7 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -15,6 +17,9 @@ import (
 // plainInterval keeps a log readable when there are hundreds of images a second.
 const plainInterval = 5 * time.Second
 
+// stageInterval is how often the bar is drawn within an image.
+const stageInterval = 250 * time.Millisecond
+
 // progress is a bar on a terminal, and plain lines elsewhere. Drawing is best effort.
 type progress struct {
 	out         io.Writer
@@ -24,6 +29,8 @@ type progress struct {
 	first       int64 // what was done before this process started
 	total       int64
 	start, said time.Time
+	// stages holds how many percent each has done of the images that it is working on.
+	stages map[string]int
 }
 
 func startProgress(out io.Writer, unit string, unitSize float64, done, total int64) *progress {
@@ -43,6 +50,13 @@ func startProgress(out io.Writer, unit string, unitSize float64, done, total int
 // status takes the rate over the whole run, because a batch's results come all at once.
 func (p *progress) status(done int64) string {
 	text := fmt.Sprintf("%.0f/%.0f %s", float64(done)/p.unitSize, float64(p.total)/p.unitSize, p.unit)
+	if done < p.total && len(p.stages) > 0 {
+		var parts []string
+		for _, stage := range slices.Backward(slices.Sorted(maps.Keys(p.stages))) { // the encoder before the decoder
+			parts = append(parts, fmt.Sprintf("%s %d%%", stage, p.stages[stage]))
+		}
+		text += " (" + strings.Join(parts, ", ") + ")"
+	}
 	if done <= p.first {
 		return text
 	}
@@ -65,10 +79,18 @@ func (p *progress) set(done int64) {
 	}
 }
 
-// say prints a line above the bar.
-func (p *progress) say(line string) {
-	p.finish()
-	fmt.Fprintln(p.out, printable(line))
+// setStage shows that a slow image is getting on. It stays silent while images end often enough by themselves.
+func (p *progress) setStage(done int64, stage string, percent int) {
+	if p.stages == nil {
+		p.stages = map[string]int{}
+	}
+	p.stages[stage] = percent
+	if percent >= 100 {
+		delete(p.stages, stage)
+	}
+	if done < p.total && time.Since(p.said) >= stageInterval {
+		p.set(done)
+	}
 }
 
 // printable keeps a file's name from moving the cursor or faking a line.

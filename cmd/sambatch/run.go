@@ -13,18 +13,20 @@ import (
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/errkind"
 	"github.com/sambatch/sambatch/internal/job"
+	"github.com/sambatch/sambatch/internal/trace"
 )
 
 func runCommand() *cobra.Command {
 	var f runFlags
 	command := &cobra.Command{
-		Use:   "run --images DIR",
-		Short: "Turn a folder of images into embeddings, masks and a preview page",
+		Use:   "run (--images DIR | --dataset PATH)",
+		Short: "Turn images into embeddings, masks and a preview page",
 		Example: `  sambatch run --images photos/ --batch 16
   sambatch run --images photos/ --save embeddings
+  sambatch run --dataset coco128/data.yaml --clip-to-box
   sambatch run --images train/ --prompts boxes.json --save coco,yolo
   sambatch run --images scene/images --roi people/ --invert --save colmap
-  sambatch run --images /data/photos --out /data/results --device cuda --shard auto`,
+  sambatch run --images photos/ --out results/ --device cuda --shard auto`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := f.settle(command.Flags()); err != nil {
@@ -47,43 +49,6 @@ func runCommand() *cobra.Command {
 	return command
 }
 
-// imageProgress is a job.Observer.
-type imageProgress struct {
-	*progress
-	out     io.Writer
-	done    int64
-	notices int
-}
-
-func (p *imageProgress) Start(skipped, total int) {
-	p.done, p.progress = int64(skipped), startProgress(p.out, "images", 1, int64(skipped), int64(total))
-}
-
-func (p *imageProgress) Finish(failure error) {
-	if failure != nil {
-		p.say("failed: " + failure.Error())
-	}
-	p.done++
-	p.set(p.done)
-}
-
-func (p *imageProgress) Warn(text string) { fmt.Fprintln(p.out, "warning:", printable(text)) }
-
-// Notice shows the first few, so that a thousand edited files do not bury the summary, which counts them.
-func (p *imageProgress) Notice(text string) {
-	const most = 20
-	p.notices++
-	if p.notices == most+1 {
-		text = "further notices are not shown"
-	} else if p.notices > most {
-		return
-	}
-	if p.progress != nil {
-		p.finish()
-	}
-	fmt.Fprintln(p.out, printable(text))
-}
-
 // run takes the end of ctx as a request to finish the images in flight.
 func (f *runFlags) run(ctx context.Context, work *job.Job, stdout, stderr io.Writer) error {
 	for _, warning := range work.Warnings() {
@@ -98,10 +63,8 @@ func (f *runFlags) run(ctx context.Context, work *job.Job, stdout, stderr io.Wri
 	plan, start, shown := model.Plan(), time.Now(), &imageProgress{out: stderr}
 	defer keepToPlan(plan)()
 
-	s, err := work.Run(context.WithoutCancel(ctx), ctx.Done(), model, shown)
-	if shown.progress != nil {
-		shown.finish()
-	}
+	s, err := work.Run(trace.WithProgress(context.WithoutCancel(ctx), shown.within), ctx.Done(), model, shown)
+	shown.close()
 	if errors.Is(err, backend.ErrDeviceFailed) {
 		return errkind.Mark(err, errGPUFailed)
 	}

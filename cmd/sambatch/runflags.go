@@ -37,6 +37,7 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Embeddings, "embeddings", "", "decode from the embeddings in an earlier run's `DIR`")
 	f.addAutomatic()
 	flags.AddFlagSet(f.automatic)
+	f.addCleanup(flags)
 
 	flags.StringVar(&f.EmbeddingType, "embedding-type", output.EmbeddingTypes[0], "fp32, or fp16 for saved embeddings of half the size")
 	flags.StringVar(&f.COCOForm, "coco-segmentation", "rle", "rle (a string), counts (a list) or polygon")
@@ -80,7 +81,6 @@ func (f *runFlags) addAutomatic() {
 		"how much of the short side the first layer's crops share")
 	flags.IntVar(&auto.CropPointsDownscaleFactor, "crop-n-points-downscale-factor", auto.CropPointsDownscaleFactor,
 		"divides the grid's side in each further layer")
-	flags.Int64Var(&auto.MinMaskRegionArea, "min-mask-region-area", auto.MinMaskRegionArea, "fill holes and remove islands with fewer pixels")
 	flags.StringVar(&f.ROI, "roi", "", "`DIR` with a mask for each image; clicks fall only where it is not black")
 	flags.IntVar(&f.ROIPoints, "roi-points", 0, "draw `N` clicks inside each such mask, in place of the grid")
 	flags.Uint64Var(&f.Seed, "seed", 0, "for --roi-points")
@@ -139,6 +139,9 @@ func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	if err := f.checkReading(); err != nil {
+		return err
+	}
+	if err := f.settleCleanup(flags); err != nil {
 		return err
 	}
 	f.automatic.VisitAll(func(flag *pflag.Flag) {

@@ -79,6 +79,7 @@ type Decoding struct {
 	spareLogits sync.Pool
 	packedRoom  atomic.Int64 // for the counts of masks that await Filter.Choose
 	heldBytes   atomic.Int64 // counted against Filter.MaxBytes
+	decoded     atomic.Int64 // prompts, for the progress
 	answers     [][arch.MaskTokens]*Mask
 	// sifted says that the Decoder has called Filter.Choose itself. It has then left the masks in chosen.
 	sifted bool

@@ -12,6 +12,7 @@ import (
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/model"
 	"github.com/sambatch/sambatch/internal/plan"
+	"github.com/sambatch/sambatch/internal/trace"
 )
 
 // compiledDecoder is the decoder for one shape of prompt.
@@ -138,6 +139,7 @@ func (d *nativeDecoding) decodeBatch(ctx context.Context, batch []int) error {
 	if err := d.collect(ctx, batch); err != nil {
 		return err
 	}
+	trace.Report(ctx, "decoder", int(d.decoded.Add(int64(len(batch)))), len(d.Prompts))
 	return d.CheckLimit()
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/panics"
 	"github.com/sambatch/sambatch/internal/plan"
+	"github.com/sambatch/sambatch/internal/trace"
 )
 
 // native is the Runner that computes a model's graphs on a backend.
@@ -63,7 +64,7 @@ func (n *native) Encode(ctx context.Context, pictures []*imageio.Picture, onDevi
 		return nil, err
 	}
 	n.computing.Lock()
-	err := panics.Catch("the encoder", func() error { return l.run(ctx, len(pictures)) })
+	err := panics.Catch("the encoder", func() error { return l.run(trace.InStage(ctx, "encoder"), len(pictures)) })
 	n.computing.Unlock()
 	if err != nil {
 		return nil, err

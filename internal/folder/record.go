@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -47,6 +48,8 @@ type Record struct {
 	// Request is a digest of the image's prompts, or of its ROI mask.
 	Request string `json:"request,omitempty"`
 	ROI     Seen   `json:"roi,omitzero"`
+	// Simplify is the tolerance that was last asked of its polygons.
+	Simplify float64 `json:"simplify,omitempty"`
 	// EditedMasks is the digest of the mask file, if someone has edited it.
 	EditedMasks string `json:"edited_masks,omitempty"`
 	// Results are keyed by kind. They must be the last field of a line.
@@ -141,6 +144,9 @@ func (r *Record) recipe(kind *output.Kind) string {
 	case output.FromPath:
 		// A link goes out of date with the labels beside it, since an image without labels would pass for background.
 		return Digest([]byte(r.Pixels + " " + r.Request + " " + output.AsText(r.Location())))
+	}
+	if kind.Simplifies && r.Simplify > 0 {
+		return Digest(fmt.Appendf(nil, "%s %s %g", r.Pixels, r.Request, r.Simplify))
 	}
 	return Digest([]byte(r.Pixels + " " + r.Request))
 }

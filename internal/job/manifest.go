@@ -36,6 +36,7 @@ func (j *Job) manifest(model *sambatch.Model) *folder.Manifest {
 	}
 	if j.MakesMasks() {
 		m.Masks = j.maskSettings()
+		maps.Copy(m.Masks, j.cleanupSettings())
 	}
 	if slices.ContainsFunc(j.kinds, func(kind *output.Kind) bool { return kind.Inverts }) {
 		m.Masks["invert"] = j.Invert

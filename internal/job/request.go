@@ -34,6 +34,7 @@ func (j *Job) noteRequest(record *folder.Record) {
 	if !j.MakesMasks() {
 		return
 	}
+	j.noteSimplify(record)
 	path, info := j.findROI(record.Image)
 	if info == nil {
 		record.Request, record.ROI = j.promptDigest(record.Image), folder.Seen{}

@@ -175,7 +175,7 @@ func (r *running) decode(ctx context.Context) error {
 		return true
 	}
 	stopped := r.throughModel(ctx, r.work, decoding, start, func(t *task, result sambatch.Result) {
-		group.Go(func() error { return r.finish(ctx, t, result) })
+		group.Go(func() error { return r.finish(ctx, t, r.cleanUp(result)) })
 	})
 	// A failed write is what cancelled the run, so it comes first.
 	return cmp.Or(group.Wait(), stopped)

@@ -7,24 +7,57 @@ import (
 
 // Polygons returns one outline for each region, along the corners of pixels. A hole is joined to its region's
 // outline by a cut of no width, which filling by the even-odd rule does not show.
-func (r RLE) Polygons() (polygons [][]image.Point) {
+func (r RLE) Polygons() [][]image.Point { return r.SimplePolygons(0) }
+
+// SimplePolygons is Polygons with fewer corners: the mask's edge is at most tolerance pixels from its polygon.
+func (r RLE) SimplePolygons(tolerance float64) (polygons [][]image.Point) {
 	for _, region := range r.Regions() {
 		loops := trace(region)
-		corners := 0
-		for _, loop := range loops {
-			corners += len(loop)
-		}
-		// Straightening a staircase moves up to a third of a pixel at each step, which a thin region cannot spare.
-		if AreaOf(region) > 40*int64(corners) {
-			for i, loop := range loops {
-				if simple := simplify(append(loop, loop[0])); len(simple) > 3 {
-					loops[i] = simple
-				}
-			}
+		if tolerance > 0 {
+			simplifyLoops(loops, tolerance)
+		} else {
+			straighten(loops, AreaOf(region))
 		}
 		polygons = append(polygons, Join(loops))
 	}
 	return polygons
+}
+
+// straighten leaves a thin region as it is, which cannot spare the third of a pixel that each step of a staircase moves.
+func straighten(loops [][]image.Point, area int64) {
+	corners := 0
+	for _, loop := range loops {
+		corners += len(loop)
+	}
+	if area <= 40*int64(corners) {
+		return
+	}
+	for i, loop := range loops {
+		if simple := simplify(append(loop, loop[0])); len(simple) > 3 {
+			loops[i] = simple
+		}
+	}
+}
+
+// simplifyLoops gives a loop that would collapse to a line a finer tolerance.
+func simplifyLoops(loops [][]image.Point, tolerance float64) {
+	for i, loop := range loops {
+		closed := append(loop, loop[0])
+		for finer := tolerance; finer > tolerance/(1<<20); finer /= 2 {
+			if simple := douglasPeucker(closed, finer, true); signedArea(simple)*signedArea(loop) > 0 {
+				loops[i] = simple
+				break
+			}
+		}
+	}
+}
+
+// signedArea is positive for a loop that has its inside on the right.
+func signedArea(loop []image.Point) (area float64) {
+	for i := 2; i < len(loop); i++ {
+		area += float64(cross(loop[i-1].Sub(loop[0]), loop[i].Sub(loop[0]))) / 2
+	}
+	return area
 }
 
 // trace follows the region's boundary. Each edge has the region on its right.

@@ -20,9 +20,7 @@ func FromSpans(size image.Point, spans []Span) RLE {
 	slices.SortFunc(spans, func(a, b Span) int { return int(start(a) - start(b)) })
 	var runs runWriter
 	for _, s := range spans {
-		if end := start(s) + int64(s.Bottom-s.Top); end > runs.end {
-			runs.set(max(start(s), runs.end), end)
-		}
+		runs.cover(s, size.Y)
 	}
 	return runs.finish(size.X, size.Y)
 }
@@ -82,34 +80,6 @@ func AreaOf(spans []Span) (pixels int64) {
 		pixels += int64(s.Bottom - s.Top)
 	}
 	return pixels
-}
-
-// withoutSmall reports whether any region was too small, even if it was spared as the largest.
-func (r RLE) withoutSmall(least int64, spareLargest bool) (_ RLE, found bool) {
-	var kept, largest []Span
-	var largestArea int64
-	for _, region := range r.Regions() {
-		pixels := AreaOf(region)
-		if pixels >= least {
-			kept = append(kept, region...)
-			continue
-		}
-		found = true
-		if pixels > largestArea {
-			largest, largestArea = region, pixels
-		}
-	}
-	if kept == nil && spareLargest {
-		kept = largest
-	}
-	return FromSpans(r.size(), kept), found
-}
-
-// Tidied fills holes and then removes islands of fewer than least pixels, as Meta's remove_small_regions does.
-func (r RLE) Tidied(least int64) (_ RLE, changed bool) {
-	outside, filled := r.Inverted().withoutSmall(least, false)
-	tidy, removed := outside.Inverted().withoutSmall(least, true)
-	return tidy, filled || removed
 }
 
 // Threshold returns the mask of the logits that are over zero, in a square map.

@@ -147,6 +147,14 @@ func (w *runWriter) set(start, end int64) {
 	w.end = end
 }
 
+// cover adds a span that may be empty, or overlap the one before it.
+func (w *runWriter) cover(s Span, height int) {
+	column := int64(s.X) * int64(height)
+	if start, end := max(column+int64(s.Top), w.end), column+int64(s.Bottom); start < end {
+		w.set(start, end)
+	}
+}
+
 func (w *runWriter) finish(width, height int) RLE {
 	if rest := int64(width)*int64(height) - w.end; rest > 0 {
 		w.counts = append(w.counts, rest)

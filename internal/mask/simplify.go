@@ -7,14 +7,20 @@ import (
 	"slices"
 )
 
-// simplify is Douglas and Peucker's method. It returns all but the last of the points that it keeps.
-func simplify(path []image.Point) (kept []image.Point) {
-	const tolerance = 0.9
+// simplify straightens the staircases of a traced outline.
+func simplify(path []image.Point) []image.Point {
+	const underAPixel = 0.9
+	return douglasPeucker(path, underAPixel, false)
+}
+
+// douglasPeucker returns all but the last of the points that it keeps. With toSegment, it measures from a chord and not
+// from the chord's whole line, which a wide tolerance needs if it is not to cut off spikes.
+func douglasPeucker(path []image.Point, tolerance float64, toSegment bool) (kept []image.Point) {
 	tree := newHullTree(path, 0, len(path))
 	start, ends := 0, []int{len(path) - 1}
 	for len(ends) > 0 {
 		end := ends[len(ends)-1]
-		search := farthestSearch{path: path, start: start, end: end, found: start, most: tolerance}
+		search := farthestSearch{path: path, start: start, end: end, found: start, most: tolerance, toSegment: toSegment}
 		chord := path[end].Sub(path[start])
 		search.length = math.Hypot(float64(chord.X), float64(chord.Y))
 		search.in(tree)
@@ -70,16 +76,21 @@ type farthestSearch struct {
 	path       []image.Point
 	start, end int
 	length     float64 // the chord's
+	toSegment  bool
 	found      int
 	most       float64
 }
 
 func (s *farthestSearch) distance(point image.Point) float64 {
-	offset := point.Sub(s.path[s.start])
-	if s.length == 0 {
+	offset, chord := point.Sub(s.path[s.start]), s.path[s.end].Sub(s.path[s.start])
+	along := offset.X*chord.X + offset.Y*chord.Y
+	switch {
+	case s.length == 0, s.toSegment && along < 0:
 		return math.Hypot(float64(offset.X), float64(offset.Y))
+	case s.toSegment && along > chord.X*chord.X+chord.Y*chord.Y:
+		return math.Hypot(float64(offset.X-chord.X), float64(offset.Y-chord.Y))
 	}
-	return math.Abs(float64(cross(offset, s.path[s.end].Sub(s.path[s.start])))) / s.length
+	return math.Abs(float64(cross(offset, chord))) / s.length
 }
 
 func (s *farthestSearch) isBetter(distance float64, index int) bool {

@@ -56,6 +56,8 @@ type Kind struct {
 
 	// Inverts says that --invert changes the files.
 	Inverts bool
+	// Simplifies says that --simplify changes an image's files.
+	Simplifies bool
 	// DropsNames says that the files' names leave out part of the image's, so that two images could share one.
 	DropsNames bool
 	// Expendable says that nobody edits the files by hand, so that a doubtful one is not worth keeping a copy of.

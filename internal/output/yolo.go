@@ -12,7 +12,7 @@ import (
 
 // yolo is a segmentation data set for ultralytics.
 var yolo = &Kind{
-	Name: "yolo", With: Links.Name, DropsNames: true,
+	Name: "yolo", With: Links.Name, DropsNames: true, Simplifies: true,
 	Files:    func(image string) []string { return []string{yoloLabels(image)} },
 	Write:    writeYOLOLabels,
 	Combined: yoloIndex, Combine: writeYOLOIndex, OnlyClasses: true,

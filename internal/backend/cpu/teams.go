@@ -19,12 +19,13 @@ import (
 // A step must end before the next begins, but no thread waits for that. One that finds no task left joins another
 // team, and the last to leave begins the next step. So a lone program has every thread, and several divide them.
 type team struct {
-	ctx     context.Context
-	steps   []step // the current one, and those after it
-	batch   *host.Batch
-	scratch func(thread int) []float32
-	done    chan struct{}
-	claimed atomic.Int64
+	ctx      context.Context
+	steps    []step // the current one, and those after it
+	allSteps int
+	batch    *host.Batch
+	scratch  func(thread int) []float32
+	done     chan struct{}
+	claimed  atomic.Int64
 
 	// The scheduler's mutex guards these while the team is in its list.
 	tasks, members int
@@ -49,6 +50,7 @@ func newScheduler(threads int) *scheduler {
 
 // run returns once every thread has left the team.
 func (s *scheduler) run(t *team) error {
+	t.allSteps = len(t.steps)
 	if len(t.steps) == 0 {
 		return nil
 	}
@@ -152,6 +154,7 @@ func (t *team) runTasks(thread int) error {
 func (t *team) endStep() (more bool) {
 	err := panics.Catch("a kernel", func() error {
 		trace.From(t.ctx, trace.Operations).Since(t.began, "cpu", t.steps[0].name, 1)
+		trace.Step(t.ctx, t.allSteps-len(t.steps)+1, t.allSteps)
 		if t.steps = t.steps[1:]; len(t.steps) > 0 {
 			t.prepareStep()
 		}
