@@ -37,7 +37,7 @@ type AutoOptions struct {
 
 	// Clicks, if not nil, stands in for the grid. A crop gets those that fall inside it.
 	Clicks []Point
-	// Within, if set, keeps only the clicks on pixels for which it is true.
+	// Within, if set, keeps only the clicks on pixels for which it is true. With tiles, calls may be concurrent.
 	Within func(pixel image.Point) bool
 }
 

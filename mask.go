@@ -25,7 +25,8 @@ type Mask struct {
 	StabilityScore float32
 	// Prompt is the index of the prompt that gave the mask, or for an automatic one, of its click in its crop.
 	Prompt int
-	// Point is the click that gave an automatic mask, and nil for others. Crop is the part of the image that was searched.
+	// Point is the click that gave an automatic mask, and nil for others. Crop is the part of the image that was
+	// searched, or the tile that a prompt was decoded in.
 	Point *Point
 	Crop  image.Rectangle
 	// Logits is the low-resolution map behind the mask, if [Prompt.KeepLogits] asked for it.

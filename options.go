@@ -15,6 +15,7 @@ import (
 	"github.com/sambatch/sambatch/internal/ort"
 	"github.com/sambatch/sambatch/internal/plan"
 	"github.com/sambatch/sambatch/internal/segmenter"
+	"github.com/sambatch/sambatch/internal/tiles"
 )
 
 // Options configures a [Model]. The zero value of each field is its default.
@@ -55,6 +56,11 @@ type Options struct {
 	OtherBytes int64
 	// CropLayers is the largest [AutoOptions.CropLayers] that [Model.Run] will get, for the plan to allow for the crops.
 	CropLayers int
+	// TileSize, from 32 to 16,384, has [Model.Run] cut images into tiles of that side, so that small objects keep their
+	// pixels. A tiled image has no embedding, no logits and no crop layers. Zero takes each image whole.
+	TileSize int
+	// TileOverlap is how many pixels neighbouring tiles share, up to half of TileSize. Zero means an eighth of it.
+	TileOverlap int
 	// DiscardEmbeddings leaves [Result.Embedding] nil, so that embeddings need not leave a GPU, and an
 	// image with nothing to segment skips the encoder.
 	DiscardEmbeddings bool
@@ -90,16 +96,18 @@ func (o *Options) resolve() (segmenter.Options, error) {
 	}
 	given.Logger = cmp.Or(given.Logger, slog.New(slog.DiscardHandler))
 	choice, deviceErr := segmenter.ChooseDevices(given.Device, given.Precision, ort.Files(given.ONNX))
+	layout, layoutErr := given.tiles()
 	err := errors.Join(
 		checkCount("batch", given.Batch), checkCount("prompt batch", given.PromptBatch), checkCount("thread count", given.Threads),
 		choose("preprocessing", &given.Preprocess, "sam", "medsam", "micro-sam"),
 		choose("ONNX provider", &given.ONNX.Provider, "cpu", "cuda", "tensorrt"),
 		choose("attention", &given.Attention, "fused", "unfused"),
-		given.checkSizes(), deviceErr,
+		given.checkSizes(), deviceErr, layoutErr,
 	)
 	resolved := segmenter.Options{
 		Devices: choice, Batch: given.Batch, PromptBatch: given.PromptBatch, Threads: given.Threads,
-		Preprocess: given.Preprocess, FastDecode: given.FastDecode, DiscardEmbeddings: given.DiscardEmbeddings,
+		Preprocess: given.Preprocess, FastDecode: given.FastDecode, Tiles: layout,
+		DiscardEmbeddings: given.DiscardEmbeddings || given.TileSize > 0,
 		Reader: imageio.Reader{
 			MaxPixels: cmp.Or(given.MaxPixels, imageio.MaxPixels), MaxFileBytes: given.MaxFileBytes, IgnoreOrientation: given.IgnoreOrientation,
 		},
@@ -110,6 +118,13 @@ func (o *Options) resolve() (segmenter.Options, error) {
 		resolved.Attention = graph.Unfused
 	}
 	return resolved, err
+}
+
+func (o *Options) tiles() (tiles.Layout, error) {
+	if o.TileSize == 0 && o.TileOverlap == 0 {
+		return tiles.Layout{}, nil
+	}
+	return tiles.NewLayout(o.TileSize, o.TileOverlap)
 }
 
 func (o *Options) checkSizes() error {

@@ -33,7 +33,7 @@ type Input struct {
 type Decoded struct {
 	// Size is the upright image's.
 	Size image.Point
-	// Digest is a hash of the size, and of the pixels that the encoder sees.
+	// Digest is a hash of the size, and of the pixels of [Result.Resized].
 	Digest string
 	// BandsLeftOut counts the file's bands that are neither among the three that were read nor alpha.
 	// PagesLeftOut counts its pages or frames after the first.
@@ -48,12 +48,12 @@ type Result struct {
 	Err error
 	// Size is the upright image's width and height.
 	Size image.Point
-	// Embedding is nil with [Options.DiscardEmbeddings].
+	// Embedding is nil with [Options.DiscardEmbeddings] or [Options.TileSize].
 	Embedding *Embedding
 	// Masks holds those of the prompts, and then the automatic ones, of which Dropped counts the rejects.
 	Masks   []Mask
 	Dropped Dropped
-	// Resized is the picture that the encoder saw, which also makes a thumbnail.
+	// Resized is the picture that the encoder saw, or an overview of a tiled image. It also makes a thumbnail.
 	Resized image.Image
 }
 

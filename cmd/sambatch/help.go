@@ -20,6 +20,7 @@ var flagGroups = []struct{ title, flags string }{
 	{"Prompts", "strict coordinates box-format yolo-lines crowds encoding multimask embeddings"},
 	{"Automatic masks", "points-per-side pred-iou-thresh stability-score-thresh stability-score-offset box-nms-thresh " +
 		"crop-n-layers crop-nms-thresh crop-overlap-ratio crop-n-points-downscale-factor roi roi-points seed"},
+	{"Large and scientific images", "tile tile-overlap bands stretch pages"},
 	{"Cleaning up masks", "clip-to-box min-mask-region-area largest-part grow max-mask-area no-overlap simplify"},
 	{"Output formats", "coco-segmentation embedding-type invert transforms"},
 	{"Reading images", "exif fast-decode max-pixels max-file-size"},

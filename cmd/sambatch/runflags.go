@@ -38,6 +38,7 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	f.addAutomatic()
 	flags.AddFlagSet(f.automatic)
 	f.addCleanup(flags)
+	f.addTiles(flags)
 
 	flags.StringVar(&f.EmbeddingType, "embedding-type", output.EmbeddingTypes[0], "fp32, or fp16 for saved embeddings of half the size")
 	flags.StringVar(&f.COCOForm, "coco-segmentation", "rle", "rle (a string), counts (a list) or polygon")
@@ -97,6 +98,9 @@ func (f *runFlags) settle(flags *pflag.FlagSet) error {
 func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 	if f.Embeddings != "" && !flags.Changed("save") {
 		f.Save = job.Kinds[1:3]
+	}
+	if err := f.settleTiles(flags); err != nil {
+		return err
 	}
 	if flags.Changed("shard") {
 		if f.Shard, err = shard.Parse(f.shard, os.Getenv); err != nil {

@@ -10,7 +10,9 @@ import (
 type Crop struct {
 	Bounds  image.Rectangle
 	Picture *imageio.Picture
-	layer   int
+	// Keeps, if set, takes the place of the filter at the crop's edges. It gets a mask's bounds in the whole image.
+	Keeps func(bounds image.Rectangle) bool
+	layer int
 }
 
 // Whole returns layer 0, which is the image itself.
@@ -34,6 +36,14 @@ func (o *Options) Crops(size image.Point) (crops []Crop) {
 		}
 	}
 	return crops
+}
+
+// rejects takes a mask's bounds in the crop, and the image's size.
+func (c Crop) rejects(mask image.Rectangle, size image.Point) bool {
+	if c.Keeps != nil {
+		return !c.Keeps(mask.Add(c.Bounds.Min))
+	}
+	return c.truncates(mask, size)
 }
 
 // truncates reports whether a mask of the crop comes near an edge of it that is not the image's too.

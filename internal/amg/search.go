@@ -12,11 +12,19 @@ import (
 	"github.com/sambatch/sambatch/internal/model"
 )
 
-// Mask is in the whole image's coordinates. One that answers a caller's prompt has no Click and no Crop.
+// Mask is in the whole image's coordinates. One that answers a caller's prompt has no Click, and a Crop only in a tile.
 type Mask struct {
 	engine.Mask
 	Click *model.Point
 	Crop  image.Rectangle
+}
+
+// BytesOf returns the memory that masks hold.
+func BytesOf(masks []Mask) (bytes int64) {
+	for i := range masks {
+		bytes += masks[i].Bytes()
+	}
+	return bytes
 }
 
 // Dropped has the fields of sambatch.Dropped.
@@ -47,15 +55,17 @@ func (s *Search) Run(ctx context.Context, whole *engine.Embedding, crops []Crop)
 		}
 	}
 	if len(crops) > 0 {
-		// The mask of the smaller crop wins.
-		s.suppress(s.Options.CropNMSThresh, func(i int) float32 {
-			return 1 / (float32(s.masks[i].Crop.Dx()) * float32(s.masks[i].Crop.Dy()))
-		})
+		s.suppressAcrossCrops()
 	}
-	if s.Options.MinMaskRegionArea > 0 && !s.tidiesLogits() {
-		s.removeSmallRegions()
-	}
+	s.removeSmallRegions()
 	return s.masks, nil
+}
+
+// suppressAcrossCrops lets the mask of the smaller crop win.
+func (s *Search) suppressAcrossCrops() {
+	s.suppress(s.Options.CropNMSThresh, func(i int) float32 {
+		return 1 / (float32(s.masks[i].Crop.Dx()) * float32(s.masks[i].Crop.Dy()))
+	})
 }
 
 // tidiesLogits reports whether the model has small regions removed before its masks are made, and not after.
@@ -65,6 +75,9 @@ func (s *Search) tidiesLogits() bool {
 
 // removeSmallRegions fills holes and removes islands. Of two masks that this makes alike, the unchanged one is kept.
 func (s *Search) removeSmallRegions() {
+	if s.Options.MinMaskRegionArea == 0 || s.tidiesLogits() {
+		return
+	}
 	scores := make([]float32, len(s.masks))
 	for i := range s.masks {
 		tidy, changed := s.masks[i].Tidied(s.Options.MinMaskRegionArea)
@@ -127,7 +140,7 @@ func (s *Search) searchIn(ctx context.Context, embedding *engine.Embedding, c Cr
 		return err
 	}
 	for i, m := range found {
-		if c.layer > 0 {
+		if c.Bounds.Size() != s.size {
 			found[i].Counts = nil // so that the crop's masks are not held twice
 			m.RLE = m.PlacedAt(c.Bounds.Min, s.size)
 			m.Counts = slices.Clone(m.Counts)
@@ -158,7 +171,7 @@ func (s *Search) decodeAndFilter(
 	var stable, whole int
 	filter.Choose = func(masks []engine.Mask) []engine.Mask {
 		stable = len(masks)
-		masks = slices.DeleteFunc(masks, func(m engine.Mask) bool { return c.truncates(m.Bounds, s.size) })
+		masks = slices.DeleteFunc(masks, func(m engine.Mask) bool { return c.rejects(m.Bounds, s.size) })
 		whole = len(masks)
 		return mask.Suppress(masks, s.Options.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds, m.Score })
 	}

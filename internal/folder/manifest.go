@@ -102,10 +102,10 @@ func (m *Manifest) joined(now *Manifest) *Manifest {
 	return &both
 }
 
-// HasCrops reports whether masks depend on finer pixels than the encoder sees of the whole image.
-func (m *Manifest) HasCrops() bool {
+// SeesFinerPixels reports whether masks depend on finer pixels than a record's digest covers, as with crops and tiles.
+func (m *Manifest) SeesFinerPixels() bool {
 	layers := m.Masks["crop-n-layers"]
-	return layers != nil && fmt.Sprint(layers) != "0"
+	return layers != nil && fmt.Sprint(layers) != "0" || m.Pixels["tile"] != nil
 }
 
 // errNotOurs marks a manifest that cannot be read.

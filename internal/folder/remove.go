@@ -152,7 +152,7 @@ func (f *Folder) clear() error {
 		return err
 	}
 	f.ledger = ledger{}
-	return errors.Join(f.writeLedger(), wholefile.Remove(f.Join(JournalName)))
+	return errors.Join(f.writeLedger(), wholefile.Remove(f.Join(JournalName)), os.RemoveAll(f.Join(tilesFolder)))
 }
 
 func outdate(record *Record) error {

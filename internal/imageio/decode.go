@@ -21,6 +21,8 @@ type Reader struct {
 	EnoughSide int
 	// OnShortSide makes that hold for the short side, as a model needs that stretches the image to a square.
 	OnShortSide bool
+	// ByWindow says that files will be opened with File.Windows.
+	ByWindow bool
 }
 
 // format is one kind of file. Its header also gives the bytes that decoding takes for each pixel.

@@ -68,7 +68,7 @@ func (s *survey) compare(t *task) error {
 	switch {
 	case sameFile && sameExif, isDecoded && t.decoded.Digest == record.Pixels:
 		s.sourceOf(record).same++
-		if otherFile && s.folder.Manifest().HasCrops() {
+		if otherFile && s.folder.Manifest().SeesFinerPixels() {
 			record.OutdateMasks()
 		}
 	case sameFile && isDecoded && record.HasWork():

@@ -57,7 +57,8 @@ func (c *Config) MakesMasks() bool {
 }
 
 func (c *Config) reader() imageio.Reader {
-	return imageio.Reader{MaxPixels: c.Options.MaxPixels, MaxFileBytes: c.Options.MaxFileBytes, IgnoreOrientation: c.Options.IgnoreOrientation}
+	o := &c.Options
+	return imageio.Reader{MaxPixels: o.MaxPixels, MaxFileBytes: o.MaxFileBytes, IgnoreOrientation: o.IgnoreOrientation, ByWindow: c.IsTiled()}
 }
 
 // Job is a run whose inputs have been found and checked, which comes before the model is fetched or loaded.

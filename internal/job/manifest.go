@@ -22,6 +22,7 @@ func (j *Job) manifest(model *sambatch.Model) *folder.Manifest {
 		Arithmetic: folder.Settings{"precision": plan.Precision, "attention": plan.Attention},
 		ExifGiven:  j.ExifGiven,
 	}
+	maps.Copy(m.Pixels, j.tileSettings())
 	if plan.Precision == "int8" && plan.Device.ID != "cpu" {
 		m.Arithmetic["device"] = "cuda" // a GPU's int8 rounds differently from the CPU's
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/sambatch/sambatch/internal/inputs"
 	"github.com/sambatch/sambatch/internal/plan"
 	"github.com/sambatch/sambatch/internal/price"
+	"github.com/sambatch/sambatch/internal/tiles"
 	"github.com/sambatch/sambatch/internal/trace"
 )
 
@@ -38,7 +39,7 @@ type Observer interface {
 	Finish(failure error)
 	// Notice is a sentence about one file. It may come before Start.
 	Notice(string)
-	// Warn is a sentence about the whole run. It comes before Start.
+	// Warn is a sentence about the whole run. It may come before Start.
 	Warn(string)
 }
 
@@ -57,6 +58,9 @@ type running struct {
 	anyReadable, anyRevised, prunesFirst bool
 	// unwritten counts the results that the disk has yet to find room for.
 	unwritten price.Results
+
+	tileStores        tileStores
+	warnedOfShrinking sync.Once
 
 	mutex   sync.Mutex
 	summary Summary
@@ -168,7 +172,8 @@ func (r *running) decode(ctx context.Context) error {
 	if !slices.Contains(r.work, decoding) {
 		return nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	defer r.tileStores.closeAll()
+	group, ctx := errgroup.WithContext(tiles.WithStores(ctx, r.tileStores.find))
 	group.SetLimit(r.writers)
 	start := func(t *task, input *sambatch.Input) bool {
 		input.Prepare = func(input *sambatch.Input, decoded sambatch.Decoded) error { return r.prepare(t, input, decoded) }

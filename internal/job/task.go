@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/inputs"
 	"github.com/sambatch/sambatch/internal/output"
+	"github.com/sambatch/sambatch/internal/tiles"
 	"github.com/sambatch/sambatch/internal/trace"
 )
 
@@ -96,8 +98,12 @@ func (r *running) prepare(t *task, input *sambatch.Input, decoded sambatch.Decod
 	} else if err := r.ask(input, decoded.Size); err != nil {
 		return err
 	}
+	r.warnOfShrinking(input.Name, decoded.Size, input.Prompts)
 	if len(input.Prompts) == 0 && input.Auto == nil && !r.Saves(output.Embeddings.Name) {
 		return nil
+	}
+	if err := r.openTileStore(t); err != nil {
+		return err
 	}
 	input.Embedding, err = r.storedEmbedding(t.record, decoded.Size)
 	return err
@@ -131,6 +137,12 @@ func (j *Job) ask(input *sambatch.Input, size image.Point) (err error) {
 // finish stores an image's results, or its failure. It returns only an error that should end the run.
 func (r *running) finish(ctx context.Context, t *task, result sambatch.Result) error {
 	defer trace.From(ctx, trace.Stages).Since(time.Now(), "writer", t.entry.Name, r.writers)
+	switch err := r.tileStores.close(t.entry.Name); {
+	case errors.Is(result.Err, errStopped):
+		return err
+	case errors.Is(result.Err, tiles.ErrStore), err != nil:
+		return cmp.Or(err, result.Err)
+	}
 	failure := result.Err
 	if t.entry.Err != nil {
 		failure = t.entry.Err
@@ -163,11 +175,15 @@ func (r *running) finish(ctx context.Context, t *task, result sambatch.Result) e
 func (r *running) save(t *task, result sambatch.Result) error {
 	result.Name, result.Size = t.entry.Name, image.Pt(t.record.Width, t.record.Height)
 	t.record.Error = ""
-	return r.folder.Save(t.record, t.lacking, &output.Image{
+	err := r.folder.Save(t.record, t.lacking, &output.Image{
 		Result: result, Path: r.source.locate(t.entry), Objects: r.promptsFor(t.entry.Name).Wanted(),
 		Split: r.splitOf(t.entry.Name), Given: r.prompts, Simplify: r.Simplify,
 		Invert: r.Invert, Transforms: r.transforms, EmbeddingType: r.EmbeddingType,
 	})
+	if err != nil || !r.IsTiled() {
+		return err
+	}
+	return r.folder.RemoveTileLog(t.entry.Name)
 }
 
 // fail leaves an image's earlier results as they are.

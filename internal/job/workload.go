@@ -17,6 +17,7 @@ func (c *Config) workload() (w plan.Workload) {
 // workload adds the prompts that have been read.
 func (j *Job) workload() plan.Workload {
 	w := j.Config.workload()
+	w.MaskBytes = j.tiledMaskBytes()
 	if j.prompts != nil && j.MakesMasks() {
 		for _, image := range j.prompts.ByImage {
 			w.Given = max(w.Given, len(image.Objects))

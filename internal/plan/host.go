@@ -68,10 +68,13 @@ func (p *Plan) countHost() {
 	p.ItemBytes = sizes.PictureBytes + max(sizes.FloatBytes, sizes.EmbeddingBytes())
 	encoding := int64(devices*p.Lanes*p.Batch) * sizes.FloatBytes // those pictures have both for a moment
 	p.MaskBytes = max(leastMaskBytes, image/8)
+	if r.Workload != nil {
+		p.MaskBytes = max(p.MaskBytes, r.Workload.MaskBytes)
+	}
 	logits := int64(2*p.Threads+p.Teams()-1) * int64(4*sizes.MaskSide()*sizes.MaskSide())
 	// Masks are held twice: those that await suppression, and those on their way out.
 	live := p.DecodeBytes + int64(p.InFlight)*p.ItemBytes + encoding + int64(devices)*(2*p.MaskBytes+logits)
-	live += r.OtherBytes + p.cropBytes()
+	live += r.OtherBytes + p.cropBytes() + p.tileBytes()
 	if p.OwnMemory() {
 		live *= 2 // at hundreds of images a second, the collector needs room to keep up
 	}
@@ -89,6 +92,19 @@ func (p *Plan) cropBytes() (bytes int64) {
 		bytes += int64(imagesWithCrops+batch) * (sizes.PictureBytes + sizes.FloatBytes) << (2 * layer)
 	}
 	return bytes
+}
+
+// WindowSide is the most pixels along a side that are read for a tile. Twice the model's input leaves the last halving
+// to the model's own filter.
+func (p *Plan) WindowSide() int { return 2 * p.Model.Sizes().Input }
+
+// tileBytes returns the memory of the tiles in flight, and of the windows that are being read for them.
+func (p *Plan) tileBytes() int64 {
+	if !p.Request.Tiled {
+		return 0
+	}
+	side := int64(p.WindowSide())
+	return int64(p.InFlight)*p.ItemBytes + int64(p.Workers)*3*side*side
 }
 
 // spareBytes returns the main memory that the process may take beyond the plan. Without a cap, that is what was free.

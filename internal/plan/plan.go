@@ -32,6 +32,8 @@ type Request struct {
 	ImageBytes, OtherBytes int64
 	// CropLayers is the most that any image will be searched in.
 	CropLayers int
+	// Tiled says that images are cut into tiles.
+	Tiled bool
 	// Reported is the best batch that a benchmark found, or 0.
 	Reported int
 	// KeepOnDevice says that no embedding is wanted in main memory.

@@ -15,6 +15,8 @@ const (
 type Workload struct {
 	// Clicks counts those of automatic masks, and Given the user's own prompts.
 	Clicks, Given int
+	// MaskBytes is what the masks of a tiled image are expected to take.
+	MaskBytes int64
 }
 
 // Hint lets sambatch.Options carry a Workload without exporting it: embedded, it adds one unexported method.

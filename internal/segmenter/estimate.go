@@ -43,7 +43,7 @@ func (o *Options) request(a model.Architecture, parts model.Parts, d backend.Dev
 			Batch: o.Batch, PromptBatch: o.PromptBatch, Threads: o.threadsOn(d),
 		},
 		MaxBytes:   o.ONNX.NativeBytes(o.MaxMemory, d.Traits().OwnMemory),
-		ImageBytes: o.ImageBytes, OtherBytes: o.OtherBytes, CropLayers: o.CropLayers,
+		ImageBytes: o.ImageBytes, OtherBytes: o.OtherBytes, CropLayers: o.CropLayers, Tiled: o.IsTiled(),
 		KeepOnDevice: o.DiscardEmbeddings, Workload: o.Workload,
 		Reported: report.BestBatch(d.Info().Name, d.Traits().UniqueName, report.Case{
 			Architecture: a.String(), Precision: precision.String(), Attention: o.Attention.String(),

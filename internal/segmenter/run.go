@@ -104,6 +104,9 @@ func (s *Segmenter) newRun() *run {
 func (s *Segmenter) workers(perDevice int) int { return perDevice*len(s.devices) + len(s.devices) - 1 }
 
 func (r *run) stages() []pipeline.Stage[*job] {
+	if r.options.IsTiled() {
+		return r.tiledStages()
+	}
 	plan := r.first.Plan
 	queueBytes := int64(plan.InFlight) * plan.ItemBytes
 	return []pipeline.Stage[*job]{
@@ -176,7 +179,7 @@ func (j *job) wantsMasks() bool {
 }
 
 func (j *job) bytes() int64 {
-	bytes := bytesOf(j.masks)
+	bytes := amg.BytesOf(j.masks)
 	if j.file != nil {
 		bytes += int64(len(j.file.Data))
 	}

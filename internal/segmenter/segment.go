@@ -21,10 +21,8 @@ func (s *Segmenter) Segment(ctx context.Context, e *Embedding, prompts []model.P
 	if err := s.checkOwn(e); err != nil {
 		return nil, err
 	}
-	for i := range prompts {
-		if err := s.checkPrompt(&prompts[i]); err != nil {
-			return nil, errkind.Invalid("prompt %d: %w", i+1, err)
-		}
+	if err := s.checkPrompts(prompts); err != nil {
+		return nil, err
 	}
 	var found []engine.Mask
 	filter := engine.Filter{StabilityOffset: StabilityOffset, MaxBytes: s.first.MaskLimit()}
@@ -40,6 +38,15 @@ func (s *Segmenter) Segment(ctx context.Context, e *Embedding, prompts []model.P
 		masks[i].Mask = found[i]
 	}
 	return masks, nil
+}
+
+func (s *Segmenter) checkPrompts(prompts []model.Prompt) error {
+	for i := range prompts {
+		if err := s.checkPrompt(&prompts[i]); err != nil {
+			return errkind.Invalid("prompt %d: %w", i+1, err)
+		}
+	}
+	return nil
 }
 
 func (s *Segmenter) checkPrompt(p *model.Prompt) error {
@@ -87,11 +94,4 @@ func (s *Segmenter) explainMaskLimit(err error) error {
 	}
 	return fmt.Errorf("%w: the image's masks take more than the %d MiB that there is room for; "+
 		"allow more memory, or ask for fewer masks", errkind.ErrNoRoom, s.first.MaskLimit()>>20)
-}
-
-func bytesOf(masks []amg.Mask) (bytes int64) {
-	for i := range masks {
-		bytes += masks[i].Bytes()
-	}
-	return bytes
 }

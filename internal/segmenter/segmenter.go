@@ -15,6 +15,7 @@ import (
 	"github.com/sambatch/sambatch/internal/model"
 	"github.com/sambatch/sambatch/internal/ort"
 	"github.com/sambatch/sambatch/internal/plan"
+	"github.com/sambatch/sambatch/internal/tiles"
 )
 
 // Options are sambatch.Options, once they have been checked.
@@ -27,6 +28,7 @@ type Options struct {
 	FastDecode, DiscardEmbeddings     bool
 	MaxMemory, ImageBytes, OtherBytes int64
 	CropLayers                        int
+	Tiles                             tiles.Layout
 	Workload                          *plan.Workload
 	ONNX                              ort.Files
 
@@ -34,6 +36,9 @@ type Options struct {
 	// Locate finds or downloads a checkpoint.
 	Locate func(ctx context.Context, name string) (path string, err error)
 }
+
+// IsTiled reports whether Run cuts images into tiles.
+func (o *Options) IsTiled() bool { return o.Tiles.Size > 0 }
 
 // Segmenter is safe for concurrent use.
 type Segmenter struct {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"image"
 
 	"github.com/sambatch/sambatch/internal/amg"
 	"github.com/sambatch/sambatch/internal/backend"
@@ -15,7 +16,8 @@ import (
 
 func (r *run) load(_ context.Context, j *job) error {
 	reader := r.options.Reader
-	if r.options.FastDecode {
+	reader.ByWindow = r.options.IsTiled()
+	if r.options.FastDecode && !reader.ByWindow {
 		sizes := r.first.Model.Sizes()
 		reader.EnoughSide, reader.OnShortSide = sizes.Input, sizes.Stretched
 		if j.input.Auto != nil {
@@ -38,31 +40,62 @@ func (r *run) load(_ context.Context, j *job) error {
 
 // preprocess decodes as well as resizes, so that no full-size image ever waits in a queue.
 func (r *run) preprocess(ctx context.Context, j *job) error {
+	return r.withRoomFor(ctx, j, func(given image.Image, file *imageio.File) error {
+		var img *imageio.Image
+		if file == nil {
+			img, j.err = r.wrap(given)
+		} else {
+			img, j.err = file.Decode()
+			j.err = errkind.Mark(j.err, errkind.ErrBadImage)
+		}
+		if j.err == nil {
+			defer img.Release()
+			j.err = r.prepare(j, img, file)
+		}
+		return nil
+	})
+}
+
+// withRoomFor waits for the memory to decode a job's file, and then hands its pixels over to work. That gets no file
+// for an image that came decoded.
+func (r *run) withRoomFor(ctx context.Context, j *job, work func(given image.Image, file *imageio.File) error) error {
 	given, file := j.input.Image, j.file
 	j.input.Image, j.input.Data, j.file = nil, nil, nil
-	var img *imageio.Image
 	if file == nil {
-		img, j.err = r.wrap(given)
-	} else if j.err = r.first.Admit(file.NeedBytes); j.err == nil {
-		bytes := min(file.NeedBytes, r.first.DecodeBytes)
-		if err := r.room.Acquire(ctx, bytes); err != nil {
+		return work(given, nil)
+	}
+	if j.err = r.first.Admit(file.NeedBytes); j.err != nil {
+		return nil //nolint:nilerr // the image fails, and the run goes on
+	}
+	bytes := min(file.NeedBytes, r.first.DecodeBytes)
+	if err := r.room.Acquire(ctx, bytes); err != nil {
+		return err
+	}
+	defer r.room.Release(bytes)
+	if r.first.Capped() && file.NeedBytes > bytes {
+		if err := r.spareMemory.Acquire(ctx, 1); err != nil {
 			return err
 		}
-		defer r.room.Release(bytes)
-		if r.first.Capped() && file.NeedBytes > bytes {
-			if err := r.spareMemory.Acquire(ctx, 1); err != nil {
-				return err
-			}
-			defer r.spareMemory.Release(1)
-		}
-		img, j.err = file.Decode()
-		j.err = errkind.Mark(j.err, errkind.ErrBadImage)
+		defer r.spareMemory.Release(1)
 	}
-	if j.err == nil {
-		defer img.Release()
-		j.err = r.prepare(j, img, file)
+	return work(given, file)
+}
+
+// callPrepare comes once the job has its size and its picture.
+func (j *job) callPrepare(file *imageio.File) (err error) {
+	if j.input.Prepare == nil {
+		return nil
 	}
-	return nil
+	pixels := sha256.Sum256(j.picture.Pix)
+	if j.picture.Values != nil {
+		pixels = sha256.Sum256(backend.Bytes(j.picture.Values))
+	}
+	decoded := Decoded{Size: j.size, Digest: fmt.Sprintf("%dx%d-%x", j.size.X, j.size.Y, pixels[:12])}
+	if file != nil {
+		decoded.BandsLeftOut, decoded.PagesLeftOut = file.BandsLeftOut, file.PagesLeftOut
+	}
+	panicked := errkind.CallersCode("Prepare", func() { err = j.input.Prepare(&j.input, decoded) })
+	return cmp.Or(panicked, err)
 }
 
 // prepare gets no file for an image that came decoded.
@@ -71,19 +104,8 @@ func (r *run) prepare(j *job, img *imageio.Image, file *imageio.File) (err error
 	if j.picture, err = r.wholePicture(img); err != nil {
 		return err
 	}
-	if j.input.Prepare != nil {
-		pixels := sha256.Sum256(j.picture.Pix)
-		if j.picture.Values != nil {
-			pixels = sha256.Sum256(backend.Bytes(j.picture.Values))
-		}
-		decoded := Decoded{Size: j.size, Digest: fmt.Sprintf("%dx%d-%x", j.size.X, j.size.Y, pixels[:12])}
-		if file != nil {
-			decoded.BandsLeftOut, decoded.PagesLeftOut = file.BandsLeftOut, file.PagesLeftOut
-		}
-		panicked := errkind.CallersCode("Prepare", func() { err = j.input.Prepare(&j.input, decoded) })
-		if err := cmp.Or(panicked, err); err != nil {
-			return err
-		}
+	if err := j.callPrepare(file); err != nil {
+		return err
 	}
 	if err := r.takeEmbedding(j); err != nil {
 		return err
@@ -177,7 +199,7 @@ func (r *run) decode(ctx context.Context, j *job) error {
 		j.masks = nil
 	}
 	// Masks that are small enough for every image in flight to have as many need no share.
-	j.holdsSpareMemory = bytesOf(j.masks) > r.first.MaskLimit()/int64(2*r.first.InFlight)
+	j.holdsSpareMemory = amg.BytesOf(j.masks) > r.first.MaskLimit()/int64(2*r.first.InFlight)
 	if !j.holdsSpareMemory {
 		r.spareMemory.Release(1)
 	}
@@ -186,10 +208,15 @@ func (r *run) decode(ctx context.Context, j *job) error {
 		r.pool.Release(j.embedding.encoded)
 		j.embedding = nil
 	}
-	if errors.Is(err, errkind.ErrInvalid) || errors.Is(err, backend.ErrNotFinite) || errors.Is(err, errkind.ErrNoRoom) {
+	if isImagesOwn(err) {
 		j.err, err = err, nil
 	}
 	return err
+}
+
+// isImagesOwn reports whether an error in making masks leaves the run able to go on.
+func isImagesOwn(err error) bool {
+	return errors.Is(err, errkind.ErrInvalid) || errors.Is(err, backend.ErrNotFinite) || errors.Is(err, errkind.ErrNoRoom)
 }
 
 func (r *run) segment(ctx context.Context, j *job) (err error) {
@@ -199,7 +226,7 @@ func (r *run) segment(ctx context.Context, j *job) (err error) {
 	if err != nil || j.input.Auto == nil {
 		return err
 	}
-	search := amg.Search{Options: j.input.Auto, Pool: r.pool, Room: r.first.MaskLimit() - bytesOf(j.masks)}
+	search := amg.Search{Options: j.input.Auto, Pool: r.pool, Room: r.first.MaskLimit() - amg.BytesOf(j.masks)}
 	found, err := search.Run(ctx, j.embedding.encoded, j.crops)
 	j.masks = append(j.masks, found...)
 	j.dropped, j.crops = search.Dropped, nil
