@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/testkit/parity"
 	"github.com/sambatch/sambatch/internal/testkit/smallhiera"
 	"github.com/sambatch/sambatch/internal/trace"
@@ -35,12 +34,6 @@ func boxesAround(objects ...image.Rectangle) (prompts []Prompt) {
 		prompts = append(prompts, Prompt{Box: &Box{float64(o.Min.X), float64(o.Min.Y), float64(o.Max.X), float64(o.Max.Y)}})
 	}
 	return prompts
-}
-
-func iouWith(m Mask, object image.Rectangle) float64 {
-	whole := mask.FromSpans(image.Pt(m.Width, m.Height), nil).Inverted()
-	shared, either := mask.Overlap(m.rle(), whole.Clipped(object))
-	return float64(shared) / float64(either)
 }
 
 // runCounting also returns the number of tiles that were encoded.

@@ -106,9 +106,8 @@ def check_boxes(binary: Path, model: str, folder: Path) -> bool:
         out = run_sambatch(binary, folder / name, images=image, model=model, prompts=prompts, save="masks", **flags)
         own = ious(saved_masks(out, image.name), coins, size).diagonal()
         seams, others = own[on_seam].mean(), own[~on_seam].mean()
-        print(
-            f"{name}: mean IoU {own.mean():.3f}, lowest {own.min():.3f}; {seams:.3f} for the {on_seam.sum()} on seams, {others:.3f} for the others"
-        )
+        print(f"{name}: mean IoU {own.mean():.3f}, lowest {own.min():.3f}")
+        print(f"  {seams:.3f} for the {on_seam.sum()} coins on seams, and {others:.3f} for the others")
     return bool(own.mean() >= 0.88 and seams >= others - 0.01)
 
 
@@ -124,12 +123,10 @@ def check_automatic(binary: Path, model: str, folder: Path) -> bool:
     found = (overlap >= 0.8).sum(axis=0)
     others = [m for m, best in zip(masks, overlap.max(axis=1), strict=True) if best < 0.8]
     cut = [m for m in others if ends_at_a_seam(m, size)]
-    print(
-        f"automatic: {len(masks)} masks for {len(coins)} coins; {(found == 0).sum()} coins missed, {(found > 1).sum()} found twice"
-    )
-    print(
-        f"the four largest coins have IoU {overlap.max(axis=0)[:4].round(3)}; {len(others)} masks are of no whole coin, and {len(cut)} of those end at a seam"
-    )
+    print(f"automatic: {len(masks)} masks for {len(coins)} coins")
+    print(f"  {(found == 0).sum()} coins were missed, and {(found > 1).sum()} found twice")
+    print(f"  the four largest have IoU {overlap.max(axis=0)[:4].round(3)}")
+    print(f"  {len(others)} masks are of no whole coin, and {len(cut)} of those end at a seam")
     return bool(abs(len(masks) - len(coins)) <= 0.03 * len(coins) and found.max() == 1 and not cut)
 
 

@@ -4,14 +4,15 @@ import (
 	"image"
 
 	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/model"
 )
 
 // Crop is a part of an image that is searched by itself. Its Picture is the caller's to make.
 type Crop struct {
 	Bounds  image.Rectangle
 	Picture *imageio.Picture
-	// Keeps, if set, takes the place of the filter at the crop's edges. It gets a mask's bounds in the whole image.
-	Keeps func(bounds image.Rectangle) bool
+	// Tile is set for a crop that is one.
+	Tile  *TileRules
 	layer int
 }
 
@@ -38,10 +39,23 @@ func (o *Options) Crops(size image.Point) (crops []Crop) {
 	return crops
 }
 
+// inImage takes a click from the crop's coordinates to the image's.
+func (c Crop) inImage(click model.Point) model.Point {
+	return model.Point{X: click.X + float64(c.Bounds.Min.X), Y: click.Y + float64(c.Bounds.Min.Y)}
+}
+
+// inCrop takes clicks the other way.
+func (c Crop) inCrop(clicks []model.Point) (moved []model.Point) {
+	for _, click := range clicks {
+		moved = append(moved, model.Point{X: click.X - float64(c.Bounds.Min.X), Y: click.Y - float64(c.Bounds.Min.Y)})
+	}
+	return moved
+}
+
 // rejects takes a mask's bounds in the crop, and the image's size.
 func (c Crop) rejects(mask image.Rectangle, size image.Point) bool {
-	if c.Keeps != nil {
-		return !c.Keeps(mask.Add(c.Bounds.Min))
+	if c.Tile != nil {
+		return !c.Tile.Keeps(mask.Add(c.Bounds.Min))
 	}
 	return c.truncates(mask, size)
 }

@@ -68,10 +68,7 @@ func (o *Options) Prompts(c Crop) (prompts []model.Prompt, err error) {
 // clicksFor returns the given clicks or else the grid's, whether they are inside the crop or not.
 func (o *Options) clicksFor(c Crop) (clicks []model.Point) {
 	if o.Clicks != nil {
-		for _, given := range o.Clicks {
-			clicks = append(clicks, model.Point{X: given.X - float64(c.Bounds.Min.X), Y: given.Y - float64(c.Bounds.Min.Y)})
-		}
-		return clicks
+		return c.inCrop(o.Clicks)
 	}
 	side := o.GridSide(c.layer)
 	centre := func(cell, length int) float64 { return (float64(cell) + 0.5) / float64(side) * float64(length) }
@@ -79,6 +76,9 @@ func (o *Options) clicksFor(c Crop) (clicks []model.Point) {
 		for column := range side {
 			clicks = append(clicks, model.Point{X: centre(column, c.Bounds.Dx()), Y: centre(row, c.Bounds.Dy())})
 		}
+	}
+	if c.Tile != nil {
+		clicks = append(clicks, c.inCrop(c.Tile.Clicks)...)
 	}
 	return clicks
 }

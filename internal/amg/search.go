@@ -38,6 +38,8 @@ type Search struct {
 	Room int64
 	// Dropped is counted as the search goes.
 	Dropped Dropped
+	// HandedOn holds the clicks that a tile leaves to a coarser one.
+	HandedOn []model.Point
 
 	size  image.Point
 	masks []Mask
@@ -145,9 +147,7 @@ func (s *Search) searchIn(ctx context.Context, embedding *engine.Embedding, c Cr
 			m.RLE = m.PlacedAt(c.Bounds.Min, s.size)
 			m.Counts = slices.Clone(m.Counts)
 		}
-		click := prompts[m.Prompt].Points[0]
-		click.X += float64(c.Bounds.Min.X)
-		click.Y += float64(c.Bounds.Min.Y)
+		click := c.inImage(prompts[m.Prompt].Points[0])
 		s.masks = append(s.masks, Mask{m, &click, c.Bounds})
 		s.Room -= m.Bytes()
 		if s.Room < 0 {
@@ -155,6 +155,10 @@ func (s *Search) searchIn(ctx context.Context, embedding *engine.Embedding, c Cr
 		}
 	}
 	return nil
+}
+
+func (s *Search) withoutDuplicates(masks []engine.Mask) []engine.Mask {
+	return mask.Suppress(masks, s.Options.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds, m.Score })
 }
 
 func (s *Search) decodeAndFilter(
@@ -170,10 +174,10 @@ func (s *Search) decodeAndFilter(
 	}
 	var stable, whole int
 	filter.Choose = func(masks []engine.Mask) []engine.Mask {
-		stable = len(masks)
+		stable, s.HandedOn = len(masks), s.clicksToHandOn(c, masks, prompts)
 		masks = slices.DeleteFunc(masks, func(m engine.Mask) bool { return c.rejects(m.Bounds, s.size) })
 		whole = len(masks)
-		return mask.Suppress(masks, s.Options.BoxNMSThresh, func(m engine.Mask) (image.Rectangle, float32) { return m.Bounds, m.Score })
+		return s.withoutDuplicates(masks)
 	}
 	found, err := e.Decode(ctx, embedding, prompts, filter)
 	if err != nil {

@@ -7,9 +7,31 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/model"
 )
 
 // A tiled image has a Search for each tile, and one more that joins their masks.
+
+// TileRules take the place of the filter at a crop's edges. All of it is in the whole image's coordinates.
+type TileRules struct {
+	// Keeps says whether a mask with these bounds is the tile's to keep, and HandsOn whether a coarser tile should
+	// look at its object again.
+	Keeps, HandsOn func(bounds image.Rectangle) bool
+	// Clicks are those that finer tiles have handed on. They follow the grid's.
+	Clicks []model.Point
+}
+
+// clicksToHandOn returns one click on each of the objects that a coarser tile should look at.
+func (s *Search) clicksToHandOn(c Crop, masks []engine.Mask, prompts []model.Prompt) (clicks []model.Point) {
+	if c.Tile == nil {
+		return nil
+	}
+	masks = slices.DeleteFunc(slices.Clone(masks), func(m engine.Mask) bool { return !c.Tile.HandsOn(m.Bounds.Add(c.Bounds.Min)) })
+	for _, m := range s.withoutDuplicates(masks) {
+		clicks = append(clicks, c.inImage(prompts[m.Prompt].Points[0]))
+	}
+	return clicks
+}
 
 // InTile returns the masks of one part of an image of the given size.
 func (s *Search) InTile(ctx context.Context, embedding *engine.Embedding, tile Crop, size image.Point) ([]Mask, error) {

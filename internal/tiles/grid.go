@@ -83,17 +83,19 @@ func centreOf(r image.Rectangle) image.Point { return r.Min.Add(r.Max).Div(2) }
 
 func longSide(r image.Rectangle) int { return max(r.Dx(), r.Dy()) }
 
-// All returns every tile, from the finest level to the whole image, and each level row by row.
-func (g Grid) All() (all []Tile) {
+// Levels returns every tile, from the finest level to the whole image, and each level row by row.
+func (g Grid) Levels() (levels [][]Tile) {
 	for level := 0; ; level++ {
+		var tiles []Tile
 		across, down := g.axes(level)
 		for row := range down.count {
 			for column := range across.count {
-				all = append(all, tileAt(across, down, image.Pt(across.start(column), down.start(row)), level))
+				tiles = append(tiles, tileAt(across, down, image.Pt(across.start(column), down.start(row)), level))
 			}
 		}
-		if across.count*down.count == 1 {
-			return all
+		levels = append(levels, tiles)
+		if len(tiles) == 1 {
+			return levels
 		}
 	}
 }
@@ -108,10 +110,10 @@ func (g Grid) Cuts(t Tile, bounds image.Rectangle) bool {
 	return !bounds.Empty() && !g.holds(t, bounds, g.edge(t.Level))
 }
 
-// For returns the finest tile, from the given level on, that holds an object with room to spare. An object that is too
-// wide for a seam gets a tile that lies across the seam. No other object has a say, so neither has it in the mask.
-func (g Grid) For(object image.Rectangle, level int) Tile {
-	for ; ; level++ {
+// For returns the finest tile that holds an object with room to spare. An object that is too wide for a seam gets a
+// tile that lies across the seam. The choice does not depend on other objects, and so neither does the mask.
+func (g Grid) For(object image.Rectangle) Tile {
+	for level := 0; ; level++ {
 		margin := max(2*g.edge(level), longSide(object)/8)
 		across, down := g.axes(level)
 		for _, t := range []Tile{
@@ -125,19 +127,20 @@ func (g Grid) For(object image.Rectangle, level int) Tile {
 	}
 }
 
+// maySpanSeam reports whether an object is so large that it could be cut in every tile of a level. It errs towards
+// yes, since a coarser level may see the object a little smaller.
+func (g Grid) maySpanSeam(level int, object image.Rectangle) bool {
+	alwaysWhole := g.Overlap<<level - 2*g.edge(level)
+	return 4*longSide(object) >= 3*alwaysWhole
+}
+
 // answersFor reports whether an object that a search has found in a tile is that tile's to keep. It must be whole, no
 // other tile's centre may be nearer, and it must be too large for the finer level to be sure of it.
 //
 // Two tiles can disagree a little on an object's bounds. So both keep a doubtful one, and suppression drops one of them.
 func (g Grid) answersFor(t Tile, object image.Rectangle) bool {
-	if g.Cuts(t, object) {
+	if g.Cuts(t, object) || t.Level > 0 && !g.maySpanSeam(t.Level-1, object) {
 		return false
-	}
-	if finer := t.Level - 1; finer >= 0 {
-		alwaysWhole := g.Overlap<<finer - 2*g.edge(finer)
-		if 4*longSide(object) < 3*alwaysWhole {
-			return false
-		}
 	}
 	across, down := g.axes(t.Level)
 	centre, doubt := centreOf(object), g.edge(t.Level)

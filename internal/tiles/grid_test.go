@@ -18,7 +18,7 @@ func eachGrid(t *testing.T, check func(g Grid, all []Tile, object image.Rectangl
 			t.Fatal(err)
 		}
 		g := Grid{layout, image.Pt(1+rng.IntN(12*size), 1+rng.IntN(12*size))}
-		all := g.All()
+		all := slices.Concat(g.Levels()...)
 		for range 100 {
 			most := 1 << rng.IntN(15)
 			extent := image.Pt(1+rng.IntN(min(most, g.Image.X)), 1+rng.IntN(min(most, g.Image.Y)))
@@ -29,7 +29,7 @@ func eachGrid(t *testing.T, check func(g Grid, all []Tile, object image.Rectangl
 }
 
 func TestTilesOfAKnownImage(t *testing.T) {
-	got := Grid{Layout{1024, 128}, image.Pt(2500, 700)}.All()
+	got := slices.Concat(Grid{Layout{1024, 128}, image.Pt(2500, 700)}.Levels()...)
 	want := []Tile{
 		{image.Rect(0, 0, 1024, 700), 0}, {image.Rect(738, 0, 1762, 700), 0}, {image.Rect(1476, 0, 2500, 700), 0},
 		{image.Rect(0, 0, 2048, 700), 1}, {image.Rect(452, 0, 2500, 700), 1},
@@ -66,7 +66,7 @@ func TestAPartOfAnObjectIsNeverKept(t *testing.T) {
 
 func TestAPromptGetsRoomToSpareAtTheFinestLevelThatHasIt(t *testing.T) {
 	eachGrid(t, func(g Grid, _ []Tile, object image.Rectangle) {
-		tile, whole := g.For(object, 0), image.Rectangle{Max: g.Image}
+		tile, whole := g.For(object), image.Rectangle{Max: g.Image}
 		if !tile.Bounds.In(whole) || !object.Inset(-longSide(object)/8).Intersect(whole).In(tile.Bounds) {
 			t.Fatalf("%+v: %v is for %v", g, tile, object)
 		}
@@ -79,8 +79,8 @@ func TestAPromptGetsRoomToSpareAtTheFinestLevelThatHasIt(t *testing.T) {
 
 func TestSmallPromptsNeedNoTilesBeyondTheGrid(t *testing.T) {
 	eachGrid(t, func(g Grid, all []Tile, object image.Rectangle) {
-		if 2*longSide(object)+4*g.edge(0)+2 <= g.Overlap && !slices.Contains(all, g.For(object, 0)) {
-			t.Fatalf("%+v: %v needs %v", g, object, g.For(object, 0))
+		if 2*longSide(object)+4*g.edge(0)+2 <= g.Overlap && !slices.Contains(all, g.For(object)) {
+			t.Fatalf("%+v: %v needs %v", g, object, g.For(object))
 		}
 	})
 }

@@ -17,12 +17,14 @@ import (
 
 // Segment returns each prompt's masks, in order. Only the tiles that some prompt needs are encoded.
 //
-// Clicks do not say how large their object is. Where its mask is cut off by the tile, they go on to a coarser one.
+// Clicks do not say how large their object is. Where a tile cuts their mask off, they go on to one that holds all that
+// has been seen of the object.
 func (img *Image) Segment(ctx context.Context, prompts []model.Prompt, filter engine.Filter) ([]amg.Mask, error) {
-	answers := make([][]amg.Mask, len(prompts))
+	answers, extents := make([][]amg.Mask, len(prompts)), make([]image.Rectangle, len(prompts))
 	waiting := map[Tile][]int{}
 	for i := range prompts {
-		t := img.grid.For(img.grid.Extent(&prompts[i]), 0)
+		extents[i] = img.grid.Extent(&prompts[i])
+		t := img.grid.For(extents[i])
 		waiting[t] = append(waiting[t], i)
 	}
 	for len(waiting) > 0 {
@@ -30,22 +32,25 @@ func (img *Image) Segment(ctx context.Context, prompts []model.Prompt, filter en
 		for _, t := range slices.SortedFunc(maps.Keys(waiting), inReadingOrder) {
 			tasks = append(tasks, img.promptTask(t, prompts, waiting[t], filter))
 		}
+		img.expected += len(tasks)
 		if err := img.run(ctx, tasks); err != nil {
 			return nil, err
 		}
-		coarser := map[Tile][]int{}
+		again := map[Tile][]int{}
 		for _, t := range tasks {
 			rest := t.masks
 			for _, i := range waiting[t.Tile] {
 				count := masksFor(&prompts[i])
 				answers[i], rest = rest[:count], rest[count:]
-				if next, isCut := img.grid.Coarser(t.Tile, &prompts[i], best(answers[i]).RLE.Bounds()); isCut {
-					coarser[next] = append(coarser[next], i)
+				if seen := best(answers[i]).RLE.Bounds(); prompts[i].Box == nil && img.grid.Cuts(t.Tile, seen) {
+					extents[i] = extents[i].Union(seen)
+					next := img.grid.For(extents[i])
+					again[next] = append(again[next], i)
 					img.room.Add(amg.BytesOf(answers[i]))
 				}
 			}
 		}
-		waiting = coarser
+		waiting = again
 	}
 	for i, masks := range answers {
 		for k := range masks {
@@ -65,14 +70,6 @@ func (g Grid) Extent(p *model.Prompt) (extent image.Rectangle) {
 		extent = extent.Union(image.Rect(x, y, x+1, y+1))
 	}
 	return extent
-}
-
-// Coarser returns the tile to ask next, if a prompt has no box and its mask was cut off by the last one.
-func (g Grid) Coarser(last Tile, p *model.Prompt, maskBounds image.Rectangle) (next Tile, isCut bool) {
-	if p.Box != nil || !g.Cuts(last, maskBounds) {
-		return last, false
-	}
-	return g.For(g.Extent(p).Union(maskBounds), last.Level+1), true
 }
 
 // inReadingOrder has neighbours follow each other, so that they can share what was read of the file.

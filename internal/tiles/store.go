@@ -38,8 +38,9 @@ func storeFor(ctx context.Context, name string) Store {
 }
 
 type storedTile struct {
-	Masks   []storedMask
-	Dropped amg.Dropped
+	Masks    []storedMask
+	Dropped  amg.Dropped
+	HandedOn []model.Point `json:",omitempty"`
 }
 
 type storedMask struct {
@@ -53,7 +54,7 @@ func (img *Image) save(t *task) error {
 	if img.store == nil {
 		return nil
 	}
-	stored := storedTile{Dropped: t.dropped}
+	stored := storedTile{Dropped: t.dropped, HandedOn: t.handedOn}
 	for _, m := range t.masks {
 		stored.Masks = append(stored.Masks, storedMask{m.String(), m.Prompt, m.Score, m.Stability, m.Click})
 	}
@@ -83,6 +84,6 @@ func (img *Image) restore(t *task) (isStored bool, _ error) {
 		m.Counts = slices.Clone(m.Counts) // without spare capacity
 		m.Prompt, m.Score, m.Stability, m.Click, m.Crop = s.Prompt, s.Score, s.Stability, s.Click, t.Bounds
 	}
-	t.outcome = outcome{masks, stored.Dropped}
+	t.outcome = outcome{masks, stored.Dropped, stored.HandedOn}
 	return true, nil
 }

@@ -45,6 +45,9 @@ type Image struct {
 	store   Store
 	// room is the memory that further masks may take.
 	room atomic.Int64
+	// These count tiles, for the progress.
+	expected int
+	finished atomic.Int64
 }
 
 // Begin starts on an image. If the context has a Store for its name, that holds the tiles that are finished.
@@ -66,8 +69,9 @@ type task struct {
 
 // outcome is what a tile gives. Its masks are in the whole image's coordinates.
 type outcome struct {
-	masks   []amg.Mask
-	dropped amg.Dropped
+	masks    []amg.Mask
+	dropped  amg.Dropped
+	handedOn []model.Point
 }
 
 // run gives each task its outcome, from the store if that has it.
@@ -78,9 +82,8 @@ func (img *Image) run(ctx context.Context, tasks []*task) error {
 	}
 	defer img.places.Release(int64(places))
 
-	var finished atomic.Int64
 	finish := func(t *task) error {
-		trace.Report(ctx, "tiles", int(finished.Add(1)), len(tasks))
+		trace.Report(ctx, "tiles", int(img.finished.Add(1)), img.expected)
 		if img.room.Add(-amg.BytesOf(t.masks)) < 0 {
 			return engine.ErrMaskLimit
 		}
