@@ -111,7 +111,8 @@ func (c *change) plan(kind *output.Kind, names []string, old *Result, recipe str
 		case s.draft != nil:
 			next.Files = append(next.Files, s.draft.stamp)
 		}
-		if s.action == replace || s.action == moveAside {
+		isNothing := s.isForeign && s.draft == nil && s.action == replace
+		if !isNothing && (s.action == replace || s.action == moveAside) {
 			steps = append(steps, s)
 		}
 	}

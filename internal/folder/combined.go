@@ -1,17 +1,21 @@
 package folder
 
 import (
+	"io/fs"
 	"maps"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sambatch/sambatch/internal/output"
 )
 
 func combinedPlaces(kind *output.Kind, run *output.Run) []output.Link {
 	places := []output.Link{{Name: kind.Combined}}
-	if kind.Linked != nil {
-		places = append(places, kind.Linked(run)...)
+	if kind.Companions != nil {
+		places = append(places, kind.Companions(run)...)
 	}
 	return places
 }
@@ -24,6 +28,28 @@ func (f *Folder) CheckCombinedRoom(kind *output.Kind, run *output.Run) error {
 		}
 	}
 	return nil
+}
+
+// CountFiles returns how many files and links lie under a name, or -1 if the way there leads through a link.
+func (f *Folder) CountFiles(name string) (count int) {
+	// A kind's own folder may be a link to another disk.
+	for above := name; strings.Contains(above, "/"); above = path.Dir(above) {
+		if info, err := os.Lstat(f.Join(above)); err == nil && info.Mode()&fs.ModeSymlink != 0 && isFolder(f.Join(above)) {
+			return -1
+		}
+	}
+	_ = filepath.WalkDir(f.Join(name), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			count++
+		}
+		return nil // what cannot be listed is not counted
+	})
+	return count
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // combined returns nil for a name that the ledger lacks.
@@ -73,14 +99,18 @@ func (f *Folder) ExamineCombined() error {
 	return nil
 }
 
-// SaveCombined writes a kind's combined file and its links, and removes the links that it no longer has.
+// SaveCombined writes a kind's combined file and its companions, and removes those that it no longer has.
 func (f *Folder) SaveCombined(kind *output.Kind, run *output.Run, coverage *Coverage) error {
 	drafts := f.newDrafts()
 	defer drafts.discard()
+	run.NoLinks = !f.canLink()
 	if err := kind.Combine(drafts, run); err != nil {
 		return err
 	}
 	for _, link := range combinedPlaces(kind, run)[1:] {
+		if link.Target == "" {
+			continue
+		}
 		if err := drafts.Link(link); err != nil {
 			return err
 		}
@@ -104,11 +134,11 @@ func (f *Folder) saveOneCombined(kind *output.Kind, name string, drafts *draftSe
 	if drafts.byName[name] == nil {
 		return f.removeCombined(name)
 	}
-	if old != nil && coverage.gives(f.ledger.Combined[name]) {
-		old.Of = coverage.recipe(kind)
+	if old != nil && coverage.gives(name, f.ledger.Combined[name]) {
+		old.Of = coverage.recipe(kind, name)
 	}
 	c := &change{Folder: f, mayMove: f.Overwrite}
-	next, err := c.plan(kind, []string{name}, old, coverage.recipe(kind), drafts)
+	next, err := c.plan(kind, []string{name}, old, coverage.recipe(kind, name), drafts)
 	if err != nil {
 		return err
 	}
@@ -147,12 +177,12 @@ func (f *Folder) JudgeCombined(own *Coverage, others map[string]*Coverage, prune
 	for _, name := range slices.Sorted(maps.Keys(f.ledger.Combined)) {
 		entry := f.ledger.Combined[name]
 		coverage := own
-		if own.gives(entry) {
+		if own.gives(name, entry) {
 			entry.Source = own.Source
-		} else if other := others[entry.Source]; other != nil && (entry.Source != own.Source || other.gives(entry)) {
+		} else if other := others[entry.Source]; other != nil && (entry.Source != own.Source || other.gives(name, entry)) {
 			coverage = other
 		}
-		entry.OutOfDate = !coverage.gives(entry) || entry.Trouble != ""
+		entry.OutOfDate = !coverage.gives(name, entry) || entry.Trouble != ""
 		if !entry.OutOfDate || coverage != own {
 			continue
 		}

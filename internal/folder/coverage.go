@@ -17,8 +17,10 @@ type Coverage struct {
 	Source string
 	// Classes is a digest of the class names, or empty for a run that has none to give.
 	Classes string
+	// Splits names the data set's parts.
+	Splits []string
 
-	images, editedMasks uint64
+	images, editedMasks, members uint64
 	// gaps holds, for a kind, the images that are done and yet have nothing to put in its combined file.
 	gaps map[*output.Kind]uint64
 }
@@ -49,32 +51,56 @@ func (c *Coverage) Add(record *Record) {
 	}
 }
 
-// recipe has digests of the images, of the classes and of any gaps, with slashes between them.
-func (c *Coverage) recipe(kind *output.Kind) string {
+// AddToSplit counts an image in as a member of a split.
+func (c *Coverage) AddToSplit(image, split string) { c.members += summand(image + "\x00" + split) }
+
+// splitsDigest covers what one of a kind's files says of the splits. It is empty for a file that says nothing.
+func (c *Coverage) splitsDigest(kind *output.Kind, name string) string {
+	switch {
+	case len(c.Splits) == 0 || kind == output.Nerfstudio:
+		return ""
+	case name != kind.Combined:
+		return fmt.Sprintf("%016x", c.members)
+	case kind.OnlyClasses:
+		return fmt.Sprintf("%016x", summand(strings.Join(c.Splits, "\x00")))
+	}
+	return ""
+}
+
+// recipe has digests of the images, of the classes and of any gaps, with slashes between them. A digest of the splits
+// may follow that of the classes, after a plus sign.
+func (c *Coverage) recipe(kind *output.Kind, name string) string {
+	labels := c.Classes
+	if splits := c.splitsDigest(kind, name); splits != "" {
+		labels += "+" + splits
+	}
 	if kind.OnlyClasses {
-		return "/" + c.Classes
+		return "/" + labels
 	}
 	images := c.images
 	if kind.With == output.Masks.Name {
 		images += c.editedMasks
 	}
 	if c.gaps[kind] == 0 {
-		return fmt.Sprintf("%016x/%s", images, c.Classes)
+		return fmt.Sprintf("%016x/%s", images, labels)
 	}
-	return fmt.Sprintf("%016x/%s/%016x", images, c.Classes, c.gaps[kind])
+	return fmt.Sprintf("%016x/%s/%016x", images, labels, c.gaps[kind])
 }
 
-func splitRecipe(recipe string) (images, classes, gaps string) {
-	images, rest, _ := strings.Cut(recipe, "/")
-	classes, gaps, _ = strings.Cut(rest, "/")
-	return images, classes, gaps
+type recipeParts struct{ images, classes, splits, gaps string }
+
+func parseRecipe(recipe string) (p recipeParts) {
+	p.images, recipe, _ = strings.Cut(recipe, "/")
+	recipe, p.gaps, _ = strings.Cut(recipe, "/")
+	p.classes, p.splits, _ = strings.Cut(recipe, "+")
+	return p
 }
 
-// gives compares the classes only where both sides know them. A file that was made without gaps stays right when
-// a result that went into it is lost.
-func (c *Coverage) gives(entry *combinedFile) bool {
-	images, classes, gaps := splitRecipe(entry.Of)
-	ownImages, _, ownGaps := splitRecipe(c.recipe(output.Named(entry.Kind)))
-	sameClasses := classes == "" || c.Classes == "" || classes == c.Classes
-	return entry.Of != "" && images == ownImages && sameClasses && (gaps == "" || gaps == ownGaps)
+// gives compares the classes and the splits only where both sides know them. A file that was made without gaps stays
+// right when a result that went into it is lost.
+func (c *Coverage) gives(name string, entry *combinedFile) bool {
+	made, own := parseRecipe(entry.Of), parseRecipe(c.recipe(output.Named(entry.Kind), name))
+	agree := func(stored, now string) bool { return stored == "" || c.Classes == "" || stored == now }
+	sameLabels := agree(made.classes, own.classes) && agree(made.splits, own.splits)
+	return entry.Of != "" && made.images == own.images && sameLabels && (made.gaps == "" || made.gaps == own.gaps)
 }

@@ -43,6 +43,12 @@ func (s *draftSet) File(name string, content wholefile.Content) error {
 	return nil
 }
 
+// canLink tries to make a link, which FAT disks, many shares and most Windows accounts refuse.
+func (f *Folder) canLink() bool {
+	path := wholefile.DraftName(f.drafts)
+	return os.Symlink(".", path) == nil && os.Remove(path) == nil
+}
+
 // Link copies the file on a disk that has no links.
 func (s *draftSet) Link(link output.Link) error {
 	path := wholefile.DraftName(s.folder.drafts)

@@ -93,6 +93,9 @@ func compareContent(name, path string, size int64, stamp Stamp) (condition, erro
 
 // Examine makes a record agree with the files that are there, whatever a kill or the user has done to them.
 func (f *Folder) Examine(record *Record) error {
+	if err := f.moveFromFormerNames(record); err != nil {
+		return err
+	}
 	for _, kind := range output.Kinds {
 		result := record.Results[kind.Name]
 		if result == nil {

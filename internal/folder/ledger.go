@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"slices"
 
 	"github.com/sambatch/sambatch/internal/output"
 	"github.com/sambatch/sambatch/internal/wholefile"
@@ -43,8 +44,11 @@ func parseLedger(data []byte) (l ledger, ok bool) {
 		if kind == nil || kind.Combined == "" {
 			return true
 		}
-		isBeside := kind.Linked != nil && name == path.Clean(name) && path.Dir(name) == path.Dir(kind.Combined)
-		return name != kind.Combined && !isBeside
+		isCompanion := slices.ContainsFunc(kind.CompanionPatterns, func(pattern string) bool {
+			matches, _ := path.Match(pattern, name) // only a malformed pattern fails
+			return matches && name == path.Clean(name)
+		})
+		return name != kind.Combined && !isCompanion
 	})
 	return l, true
 }

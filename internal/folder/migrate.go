@@ -3,6 +3,7 @@ package folder
 import (
 	"bytes"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -28,8 +29,9 @@ func (f *Folder) migrate(m *Manifest) error {
 		for _, kind := range output.Select(record.Saved) {
 			inverts = inverts || kind.Inverts
 		}
+		err := f.moveFromFormerNames(record)
 		f.migrateRecord(record)
-		return nil
+		return err
 	}); err != nil {
 		return err
 	}
@@ -136,21 +138,27 @@ func (f *Folder) inheritLedger() (ledger, error) {
 			continue
 		}
 		claim := func(name string, stamp Stamp) {
-			l.Combined[name] = &combinedFile{Kind: kind.Name, Result: Result{Of: coverage.recipe(kind), Files: []Stamp{stamp}}}
+			l.Combined[name] = &combinedFile{Kind: kind.Name, Result: Result{Of: coverage.recipe(kind, name), Files: []Stamp{stamp}}}
 		}
 		claim(kind.Combined, f.inheritFile(kind.Combined))
-		if kind.Linked == nil {
-			continue
-		}
-		entries, _ := os.ReadDir(f.Join(path.Dir(kind.Combined))) // its file was just found there
-		for _, entry := range entries {
-			name := path.Join(path.Dir(kind.Combined), entry.Name())
-			if target, err := os.Readlink(f.Join(name)); err == nil && !strings.HasPrefix(entry.Name(), "masks") {
-				claim(name, Stamp{Link: true, Digest: Digest([]byte(target))})
+		for _, pattern := range kind.CompanionPatterns {
+			names, _ := fs.Glob(os.DirFS(f.Path), pattern) // only a malformed pattern fails
+			for _, name := range names {
+				if target, err := os.Readlink(f.Join(name)); err == nil && !strings.HasPrefix(name, "nerfstudio/masks") {
+					claim(name, Stamp{Link: true, Digest: Digest([]byte(target))})
+				} else if f.companionLooksOurs(name) {
+					claim(name, f.inheritFile(name))
+				}
 			}
 		}
 	}
 	return l, records.Close()
+}
+
+// companionLooksOurs knows a list of images by its start, and a COCO file by its end.
+func (f *Folder) companionLooksOurs(name string) bool {
+	head, tail := f.ends(name)
+	return path.Ext(name) == ".txt" && bytes.HasPrefix(head, []byte("./images/")) || path.Ext(name) == ".json" && isOurCOCO(head, tail)
 }
 
 // looksOurs goes by the content for the two files that users also have, and else by whether the kind was saved.
@@ -165,16 +173,30 @@ func (f *Folder) looksOurs(kind *output.Kind, saved bool) bool {
 	if path.Dir(kind.Combined) != "." {
 		return saved
 	}
-	file, err := os.Open(f.Join(kind.Combined))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	head, tail := make([]byte, min(512, info.Size())), make([]byte, min(8, info.Size()))
-	_, _ = file.ReadAt(head, 0) // what cannot be read stays zero, and is not ours
-	_, _ = file.ReadAt(tail, info.Size()-int64(len(tail)))
+	head, tail := f.ends(kind.Combined)
 	if kind == output.Preview {
 		return bytes.Contains(head, []byte("<title>sambatch preview</title>"))
 	}
+	return isOurCOCO(head, tail)
+}
+
+func isOurCOCO(head, tail []byte) bool {
 	return bytes.HasSuffix(tail, []byte("\n]}\n")) || bytes.HasSuffix(tail, []byte("\n]\n")) && !bytes.HasPrefix(head, []byte("[\n "))
+}
+
+// ends returns a regular file's first and last bytes, or nothing.
+func (f *Folder) ends(name string) (head, tail []byte) {
+	info, err := os.Lstat(f.Join(name))
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := os.Open(f.Join(name))
+	if err != nil {
+		return nil, nil
+	}
+	defer file.Close()
+	head, tail = make([]byte, min(512, info.Size())), make([]byte, min(8, info.Size()))
+	_, _ = file.ReadAt(head, 0) // what cannot be read stays zero, and is not ours
+	_, _ = file.ReadAt(tail, info.Size()-int64(len(tail)))
+	return head, tail
 }

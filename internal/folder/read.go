@@ -69,6 +69,7 @@ func IsReserved(name string) bool {
 	places := []string{ManifestName, JournalName, stateFolder}
 	for _, kind := range output.Kinds {
 		places = append(append(places, kind.Combined), kind.FileNames("any", 0)...)
+		places = append(places, kind.CompanionPatterns...)
 	}
 	return slices.ContainsFunc(places, func(place string) bool { return strings.EqualFold(top(place), top(name)) })
 }

@@ -136,6 +136,9 @@ func (f *Folder) clear() error {
 	}
 	defer records.Close()
 	for record := range records.Rest() {
+		if err := f.moveFromFormerNames(record); err != nil {
+			return err
+		}
 		for name, result := range record.Results {
 			kind, count := output.Named(name), max(len(result.Files), len(result.Before.files()))
 			if err := f.clearResult(kind, kind.FileNames(record.Image, count), result); err != nil {

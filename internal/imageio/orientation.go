@@ -32,3 +32,6 @@ func (f *format) orientation(data []byte) int {
 	}
 	return 0
 }
+
+// Orientation returns the file's EXIF orientation, from 1 to 8, whether or not the reader applies it.
+func (f *File) Orientation() int { return max(f.format.orientation(f.Data), 1) }

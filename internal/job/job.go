@@ -70,6 +70,8 @@ type Job struct {
 	prompts    *prompts.Set
 	transforms *output.Transforms
 	earlier    *earlierRun
+	// fullSizeOnly says that nerfstudio gets no smaller masks.
+	fullSizeOnly bool
 	// mapNames are those of the maps in the model's embeddings, the main one first. Run sets them.
 	mapNames []string
 	// meanSize is that of the images which Budget has measured, if any.
@@ -97,7 +99,7 @@ func (j *Job) Warnings() (warnings []string) {
 	if j.Saves(output.Nerfstudio.Name) && j.Transforms == "" {
 		warnings = append(warnings, "there is no transforms.json in or beside --images, so only masks are written; --transforms can name one")
 	}
-	return warnings
+	return append(warnings, j.exportWarnings()...)
 }
 
 func (j *Job) findImages() (err error) {
@@ -141,6 +143,7 @@ func (j *Job) readTransforms() (err error) {
 		}
 		j.transforms, err = output.ReadTransforms(j.Transforms, names)
 	}
+	j.fullSizeOnly = output.NeedsFullSizeOnly(j.entries.Names(), j.transforms)
 	return err
 }
 

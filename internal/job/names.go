@@ -48,7 +48,11 @@ func (j *Job) filesOf(kind *output.Kind) iter.Seq2[string, string] {
 			return
 		}
 		for _, entry := range j.entries.All() {
-			for _, file := range kind.Files(entry.Name) {
+			files := kind.Files(entry.Name)
+			if kind == output.Nerfstudio && j.fullSizeOnly {
+				files = files[:1]
+			}
+			for _, file := range files {
 				if entry.Err == nil && !yield(entry.Name, file) {
 					return
 				}

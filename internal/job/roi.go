@@ -33,11 +33,11 @@ func (j *Job) insideROI(name string, size image.Point) (*sambatch.AutoOptions, e
 	if info == nil {
 		return nil, fmt.Errorf("it has no mask in %s; add %s.png there", j.ROI, name)
 	}
-	index, err := j.indexROI(path, size)
+	region, err := j.readMask(path, size)
 	if err != nil {
 		return nil, fmt.Errorf("its mask %s: %w", path, err)
 	}
-	auto := *j.Auto
+	index, auto := mask.NewIndex(region.Spans()), *j.Auto
 	auto.Within = index.Has
 	if j.ROIPoints > 0 && index.Area() > 0 {
 		rng := rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendf(nil, "%d %s", j.Seed, name))))
@@ -49,18 +49,19 @@ func (j *Job) insideROI(name string, size image.Point) (*sambatch.AutoOptions, e
 	return &auto, nil
 }
 
-func (j *Job) indexROI(path string, size image.Point) (*mask.Index, error) {
+// readMask returns what is not black in an image file, which must have the given size.
+func (j *Job) readMask(path string, size image.Point) (mask.RLE, error) {
 	file, err := j.reader().Load(path)
 	if err != nil {
-		return nil, err
+		return mask.RLE{}, err
 	}
 	img, err := file.Decode()
 	if err != nil {
-		return nil, err
+		return mask.RLE{}, err
 	}
 	defer img.Release()
 	if img.Size() != size {
-		return nil, fmt.Errorf("it is %d x %d, and the image %d x %d; make it the same size", img.Size().X, img.Size().Y, size.X, size.Y)
+		return mask.RLE{}, fmt.Errorf("it is %d x %d, and the image %d x %d; make it the same size", img.Size().X, img.Size().Y, size.X, size.Y)
 	}
 	// Anything but black is inside, except for the faint noise round the edges in a JPEG.
 	var black uint8
@@ -80,5 +81,5 @@ func (j *Job) indexROI(path string, size image.Point) (*mask.Index, error) {
 			}
 		}
 	}
-	return mask.NewIndex(mask.FromSpans(size, spans).Spans()), nil
+	return mask.FromSpans(size, spans), nil
 }

@@ -285,7 +285,7 @@ func describeSource(name string) string {
 
 func (s *survey) checkCombined() error {
 	for _, kind := range s.combinedKinds() {
-		if err := s.folder.CheckCombinedRoom(kind, &output.Run{Transforms: s.transforms}); err != nil {
+		if err := s.folder.CheckCombinedRoom(kind, s.outputRun(s.folder)); err != nil {
 			return err
 		}
 		name, there := s.folder.CombinedSource(kind)

@@ -167,6 +167,8 @@ func (r *running) save(t *task, result sambatch.Result) error {
 		Result: result, Path: r.source.locate(t.entry), Objects: r.promptsFor(t.entry.Name).Wanted(),
 		Split: r.splitOf(t.entry.Name), Given: r.prompts, Simplify: r.Simplify,
 		Invert: r.Invert, Transforms: r.transforms, EmbeddingType: r.EmbeddingType,
+		FullSizeOnly: r.fullSizeOnly, ReadMask: r.readMask,
+		IgnoredOrientation: func() (int, error) { return r.ignoredOrientation(t.entry) },
 	})
 }
 

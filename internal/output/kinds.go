@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/prompts"
 	"github.com/sambatch/sambatch/internal/wholefile"
@@ -44,14 +45,19 @@ type Kind struct {
 	// NumberOf undoes Numbered: it gives such a file's number and the first file of its image, or else "".
 	NumberOf func(file string) (first string, number int)
 	Write    func(Sink, *Image) error
+	// FormerName is where earlier releases put an image's one file.
+	FormerName func(image string) string
 	// FirstImages, if set, is how many of a run's images get files.
 	FirstImages int
 
-	// Combined is the file that covers all images, and Combine writes it. Beside it may be links, which Linked names.
+	// Combined is the file that covers all images, and Combine writes it.
 	Combined string
-	Linked   func(*Run) []Link
 	Combine  func(Sink, *Run) error
-	// OnlyClasses says that the combined file depends on the class names, and not on any image.
+	// Companions names what goes with that file: links, and without a Target, more files that Combine writes.
+	// Each matches one of CompanionPatterns, as in path.Match.
+	Companions        func(*Run) []Link
+	CompanionPatterns []string
+	// OnlyClasses says that the combined file depends on the names of the classes and splits, and not on any image.
 	OnlyClasses bool
 
 	// Inverts says that --invert changes the files.
@@ -85,6 +91,12 @@ type Image struct {
 	Objects    []prompts.Object
 	Invert     bool
 	Transforms *Transforms
+	// FullSizeOnly leaves out nerfstudio's smaller masks.
+	FullSizeOnly bool
+	// ReadMask returns what is not black in an image file of the given size.
+	ReadMask func(path string, size image.Point) (mask.RLE, error)
+	// IgnoredOrientation returns the image's EXIF orientation if the masks are of the stored pixels, and else 1.
+	IgnoredOrientation func() (int, error)
 	// EmbeddingType is one of EmbeddingTypes.
 	EmbeddingType string
 }
@@ -104,6 +116,11 @@ type Run struct {
 	// Read returns a file of the output folder.
 	Read   func(name string) ([]byte, error)
 	Notice func(string)
+	// CountFiles returns how many files and links lie under a name in the output folder. It is -1 if the way there
+	// leads through a link.
+	CountFiles func(name string) int
+	// NoLinks says that the output folder's disk cannot hold links.
+	NoLinks bool
 
 	page preview.Page
 }
@@ -112,6 +129,8 @@ type Run struct {
 type Outcome struct {
 	Name, Split string
 	Done        bool
+	// Path is the image's own file. It is empty for one in an archive.
+	Path string
 	// Error is why the image failed.
 	Error string
 	Size  image.Point
