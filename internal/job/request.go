@@ -21,6 +21,9 @@ func (j *Job) promptDigest(name string) string {
 	var asked []any
 	for _, object := range j.promptsFor(name).Wanted() {
 		asked = append(asked, object.Prompt.Points, object.Prompt.Box, object.Class, j.promptsFor(name).Size)
+		if object.Fractions {
+			asked = append(asked, "fractions")
+		}
 	}
 	if asked == nil {
 		return ""

@@ -1,7 +1,6 @@
 package prompts
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -13,16 +12,28 @@ import (
 )
 
 // names finds the image that a file means. Any spelling must fit exactly one.
+// A firm match is by the image's whole path. Only a name that has none is matched loosely, by its end.
 type names struct {
 	root string
-	// folder is the Source's.
+	// folder is the Source's. The indexes hold only the images inside it.
 	folder string
-	images []string // sorted
-	// loose ignores letter case, and stems the extension too.
-	loose, stems index
+	// labelFolder is the path of a folder of label files, whose own name may show which images they are for.
+	labelFolder string
+	images      []string // sorted
+	memory      *meter
+	// folded ignores letter case, and stems the extension too. The keys of ends and stemEnds are paths backwards.
+	folded, stems, ends, stemEnds, numbers index
+	claims
 }
 
 var errUnknown = errors.New("is not among the images")
+
+// absentError is errUnknown for one name.
+type absentError struct{ written, reason string }
+
+func (e *absentError) Error() string { return fmt.Sprintf("%.200q: %s", e.written, e.reason) }
+
+func (e *absentError) Unwrap() error { return errUnknown }
 
 func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
@@ -31,55 +42,13 @@ func stemOf(name string) string { return strings.TrimSuffix(name, path.Ext(name)
 func newNames(root string, images []string, memory *meter) *names {
 	root, _ = filepath.Abs(root) // without it, fewer spellings match
 	slices.Sort(images)
-	return &names{
-		root: filepath.ToSlash(root), images: images,
-		loose: index{images: images, memory: memory, key: fold},
-		stems: index{images: images, memory: memory, key: func(name string) string { return fold(stemOf(name)) }},
-	}
-}
-
-// index finds images by a key that several may share. It is built on first use, since most files spell every
-// name exactly.
-type index struct {
-	images []string
-	memory *meter
-	key    func(name string) string
-	sorted []indexEntry
-}
-
-type indexEntry struct {
-	key   string
-	image int
-}
-
-func (x *index) build() error {
-	const entrySize = 24
-	if err := x.memory.reserve(len(x.images) * entrySize); err != nil {
-		return err
-	}
-	x.sorted = make([]indexEntry, len(x.images))
-	for i, name := range x.images {
-		if err := x.memory.reserve(len(name)); err != nil {
-			return err
-		}
-		x.sorted[i] = indexEntry{x.key(name), i}
-	}
-	slices.SortFunc(x.sorted, func(a, b indexEntry) int { return cmp.Or(strings.Compare(a.key, b.key), a.image-b.image) })
-	return nil
-}
-
-// appendMatches stops at two matches, which is enough to show that a name is ambiguous.
-func (x *index) appendMatches(matches []string, key string) ([]string, error) {
-	if x.sorted == nil {
-		if err := x.build(); err != nil {
-			return nil, err
-		}
-	}
-	i, _ := slices.BinarySearchFunc(x.sorted, key, func(e indexEntry, key string) int { return strings.Compare(e.key, key) })
-	for ; i < len(x.sorted) && x.sorted[i].key == key && len(matches) < 2; i++ {
-		matches = append(matches, x.images[x.sorted[i].image])
-	}
-	return matches, nil
+	n := &names{root: filepath.ToSlash(root), images: images, memory: memory, claims: newClaims()}
+	n.folded.key = fold
+	n.stems.key = func(name string) string { return fold(stemOf(name)) }
+	n.ends.key = func(name string) string { return backwards(fold(name)) }
+	n.stemEnds.key = func(name string) string { return backwards(fold(stemOf(name))) }
+	n.numbers.key = numberIn
+	return n
 }
 
 // exact returns the run's own copy of the name, which keeps no row of the file in memory.
@@ -90,79 +59,99 @@ func (n *names) exact(name string) (string, bool) {
 	return "", false
 }
 
+// example returns a name to show in a message.
+func (n *names) example() string {
+	if inside := n.inFolder(); len(inside) > 0 {
+		return inside[0]
+	}
+	return n.images[0]
+}
+
 func (n *names) unknown(written string) error {
-	return fmt.Errorf("%.200q %w; give paths inside --images, such as %q", written, errUnknown, n.images[0])
+	return &absentError{written, "this name is not among the images"}
 }
 
-func (n *names) only(written string, matches []string) (string, error) {
-	switch len(matches) {
-	case 0:
-		return "", n.unknown(written)
-	case 1:
-		return matches[0], nil
-	}
-	return "", fmt.Errorf("%q could be %s or %s; rename one of them", written, matches[0], matches[1])
-}
-
-// find allows backslashes, other letter case, and a path that starts with the images' own folder.
+// find takes a file's name, path or URL.
 func (n *names) find(written string) (string, error) {
-	if name, found := n.exact(written); found {
-		return name, nil
+	if name, found := n.exact(n.inside(written)); found {
+		return n.claimFirmly(written, []string{name})
 	}
-	for _, spelling := range n.spellings(written) {
+	spellings := n.spellings(written)
+	for _, spelling := range spellings {
 		if name, found := n.exact(spelling); found {
-			return name, nil
+			return n.claimFirmly(written, []string{name})
 		}
-		matches, err := n.loose.appendMatches(nil, fold(spelling))
+		matches, err := n.lookUp(&n.folded, fold(spelling), isEqual)
 		if err != nil {
 			return "", err
 		}
 		if matches != nil {
-			return n.only(written, matches)
+			return n.claimFirmly(written, matches)
 		}
 	}
-	return "", n.unknown(written)
+	return n.findByEnd(written, "", &n.ends, &n.stemEnds)
 }
 
+// inside returns the path that a name has if it is in the source's folder.
+func (n *names) inside(name string) string {
+	if n.folder == "" {
+		return name
+	}
+	return n.folder + "/" + name
+}
+
+func cleaned(written string) string {
+	return path.Clean(strings.ReplaceAll(strings.TrimSpace(written), `\`, "/"))
+}
+
+// spellings allows backslashes, and a path that starts with the images' own folder.
 func (n *names) spellings(written string) []string {
-	name := path.Clean(strings.ReplaceAll(strings.TrimSpace(written), `\`, "/"))
-	spellings := []string{written, name, strings.TrimPrefix(name, "/")}
+	name := cleaned(written)
+	spellings := []string{n.inside(name), written, name, strings.TrimPrefix(name, "/")}
+	if n.folder == "" {
+		spellings = spellings[1:]
+	}
 	// Only a start that is no longer than the root can be the root's end.
 	for i := range min(len(name), len(n.root)+1) {
 		if name[i] == '/' && strings.HasSuffix(n.root, "/"+strings.TrimPrefix(name[:i], "/")) {
 			spellings = append(spellings, name[i+1:])
 		}
 	}
-	return spellings
+	return slices.Compact(spellings)
 }
 
-// findStem takes a file's name without its extension.
+// findStem takes a label file's path inside its folder, without the extension.
 func (n *names) findStem(stem string) (string, error) {
-	matches, err := n.stems.appendMatches(nil, fold(stem))
-	if err != nil {
+	matches, err := n.lookUp(&n.stems, fold(n.inside(stem)), isEqual)
+	switch {
+	case err != nil:
 		return "", err
+	case matches != nil:
+		return n.claimFirmly(stem, matches)
 	}
-	return n.only(stem, matches)
+	return n.findByEnd(stem, n.labelFolder, &n.stemEnds)
 }
 
 // findID takes a result list's image_id for a file's name without its extension. A number also matches with
-// zeros before it.
-func (n *names) findID(id string) (_ string, err error) {
-	if name, found := n.exact(id); found {
-		return name, nil
+// zeros or a prefix before it.
+func (n *names) findID(id string) (string, error) {
+	if name, found := n.exact(n.inside(id)); found {
+		return n.claimFirmly(id, []string{name})
 	}
 	const longestNumber = 20
-	stem := fold(id)
-	zeros := max(0, longestNumber-len(stem))
-	padded := strings.Repeat("0", zeros) + stem
 	var matches []string
-	for start := zeros; start >= 0; start-- {
-		if matches, err = n.stems.appendMatches(matches, padded[start:]); err != nil {
+	for zeros := range max(0, longestNumber-len(id)) + 1 {
+		more, err := n.lookUp(&n.stems, fold(n.inside(strings.Repeat("0", zeros)+id)), isEqual)
+		if err != nil {
 			return "", err
 		}
+		matches = append(matches, more...)
 	}
-	if matches == nil {
-		return "", fmt.Errorf(`image_id %q %w by name; add "file_name" to each result`, id, errUnknown)
+	switch {
+	case matches != nil:
+		return n.claimFirmly(id, matches)
+	case isDigits(id):
+		return n.findByNumber(id)
 	}
-	return n.only(id, matches)
+	return n.find(id)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"unicode"
@@ -38,6 +39,8 @@ type reader struct {
 	classes        map[string]int
 	memory         *meter
 	packer         packer
+	// repairs says, for --strict, what was wrong with each box that was repaired.
+	repairs map[*sambatch.Box]string
 	// notUnicode counts the files that were taken as Windows-1252.
 	notUnicode int
 }
@@ -58,9 +61,14 @@ func ReadSource(source Source, root string, images []string, options Options) (*
 		return nil, fmt.Errorf("prompts: %w", err)
 	}
 	r := newReader(path, root, images, options)
-	r.source, r.names.folder = source, source.Folder
+	r.source = source
+	if folder := cleaned(source.Folder); folder != "." {
+		r.names.folder = folder
+	}
 	if info.IsDir() {
-		err = r.readFolder()
+		whole, _ := filepath.Abs(path) // without it, fewer names match
+		r.names.labelFolder = filepath.ToSlash(whole)
+		err = r.readWith(r.readFolder)
 	} else {
 		err = r.readFile()
 	}
@@ -85,7 +93,7 @@ func newReader(path, root string, images []string, options Options) *reader {
 		Set:  &Set{ByImage: map[string]*Image{}},
 		path: path, encoding: options.Encoding, Reading: options.Reading,
 		names: newNames(root, images, memory), classes: map[string]int{},
-		memory: memory, packer: packer{memory: memory},
+		memory: memory, packer: packer{memory: memory}, repairs: map[*sambatch.Box]string{},
 	}
 }
 
@@ -110,7 +118,32 @@ func (r *reader) readFile() error {
 	}
 	defer file.Close()
 	r.memory.progress = file.Progress
-	return r.parse(file)
+	return r.readWith(func() error { return r.parse(file) })
+}
+
+// readWith fills the Set through one format's reader, and then does what is the same for all formats.
+func (r *reader) readWith(read func() error) error {
+	warnings, notUnicode := r.Warnings, r.notUnicode
+	err := read()
+	if r.names.startAgain() {
+		r.Set, r.notUnicode = &Set{ByImage: map[string]*Image{}, Warnings: warnings}, notUnicode
+		clear(r.classes)
+		clear(r.repairs)
+		err = read()
+	}
+	if err != nil {
+		return err
+	}
+	r.LooseNames = len(r.names.loose)
+	for _, img := range r.ByImage {
+		img.strict = r.Strict
+	}
+	for _, step := range []func() error{r.judge, r.settleFractions, r.spreadCommon} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reader) parse(source text) error {

@@ -1,0 +1,33 @@
+package prompts
+
+// everyImage is the name that gives all images the same prompts.
+const everyImage = "*"
+
+// findOrEvery is find for the formats that allow everyImage.
+func (n *names) findOrEvery(written string) (string, error) {
+	if written == everyImage {
+		n.anyFound = true
+		return everyImage, nil
+	}
+	return n.find(written)
+}
+
+// spreadCommon puts the prompts for every image after each image's own. Images that have none share one entry.
+func (r *reader) spreadCommon() (err error) {
+	common := r.ByImage[everyImage]
+	if common == nil {
+		return nil
+	}
+	delete(r.ByImage, everyImage)
+	for _, name := range r.names.inFolder() {
+		if own := r.ByImage[name]; own != nil {
+			own.Objects, err = appendWithin(r.memory, own.Objects, common.Objects...)
+		} else {
+			r.ByImage[name], err = common, r.memory.reserve(entryBytes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
