@@ -14,6 +14,7 @@ require (
 	github.com/ulikunitz/xz v0.5.18
 	github.com/x448/float16 v0.8.4
 	github.com/yalue/onnxruntime_go v1.21.0
+	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/image v0.49.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0

@@ -47,6 +47,9 @@ With --images or --count, it adds the whole job's disk, FLOPs, loader cores and 
   sambatch plan --gpu h100 --batch 8 --attention unfused --memory-snapshot unfused.html`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if err := f.openDataset(command.Flags()); err != nil {
+				return err
+			}
 			if err := f.settleAllButImages(command.Flags()); err != nil {
 				return err
 			}
@@ -118,9 +121,9 @@ func (f *planFlags) budget(gpuName string) (sambatch.Options, tally, error) {
 
 func (f *planFlags) checkWithoutImages() error {
 	switch {
-	case f.Prompts != "" && f.count > 0:
+	case f.IsPrompted() && f.count > 0:
 		return usageError("--prompts: it needs --images, which may be a sample of the --count")
-	case f.Prompts+f.ROI+f.Embeddings != "" && f.count == 0:
+	case (f.IsPrompted() || f.ROI+f.Embeddings != "") && f.count == 0:
 		return usageError("command: --prompts, --roi and --embeddings need --images")
 	case folder.SameFile(f.snapshot, f.Model):
 		return fmt.Errorf("--memory-snapshot: %s would overwrite --model; name another file", f.snapshot)

@@ -86,6 +86,9 @@ func (p *imageProgress) Notice(text string) {
 
 // run takes the end of ctx as a request to finish the images in flight.
 func (f *runFlags) run(ctx context.Context, work *job.Job, stdout, stderr io.Writer) error {
+	if found := work.Found(); found != "" {
+		fmt.Fprintln(stderr, printable(found))
+	}
 	for _, warning := range work.Warnings() {
 		fmt.Fprintln(stderr, "warning:", printable(warning))
 	}

@@ -18,6 +18,7 @@ type runFlags struct {
 	job.Config
 	engine, exif, shard, snapshot, trace string
 	json                                 bool
+	dataset                              datasetFlags
 	automatic                            *pflag.FlagSet
 }
 
@@ -95,7 +96,7 @@ func (f *runFlags) settle(flags *pflag.FlagSet) error {
 }
 
 func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
-	if f.Embeddings != "" && !flags.Changed("save") {
+	if f.Embeddings != "" && f.Dataset == nil && !flags.Changed("save") {
 		f.Save = job.Kinds[1:3]
 	}
 	if flags.Changed("shard") {

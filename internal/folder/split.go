@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/sambatch/sambatch/internal/dataset"
+	"github.com/sambatch/sambatch/internal/prompts"
 	"github.com/sambatch/sambatch/internal/shard"
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
@@ -33,10 +35,15 @@ type Split struct {
 	COCOForm   string   `json:"coco_segmentation"`
 	Images     string   `json:"images"`
 	Source     string   `json:"source,omitempty"`
-	Prompts    string   `json:"prompts,omitempty"`
 	Encoding   string   `json:"encoding,omitempty"`
 	Transforms string   `json:"transforms,omitempty"`
 	Prune      bool     `json:"prune,omitempty"`
+	// Layout has the prompt files and the data set's splits.
+	Layout   *dataset.Layout `json:"layout,omitempty"`
+	Reading  prompts.Reading `json:"reading,omitzero"`
+	Simplify float64         `json:"simplify,omitempty"`
+	// Prompts is the one prompt file of a split that has no Layout, as earlier versions wrote it.
+	Prompts string `json:"prompts,omitempty"`
 	// Inputs is a digest of the stored list, which spares each shard writing it again.
 	Inputs string `json:"inputs"`
 }
@@ -49,6 +56,12 @@ func (f *Folder) ReadSplit() (s Split, err error) {
 	}
 	if err == nil && (json.Unmarshal(data, &s) != nil || s.Count < 1 || s.Count > shard.MaxCount) {
 		err = fmt.Errorf("%s is damaged; delete it, and run the shards again", f.Join(splitName))
+	}
+	if s.Layout == nil {
+		s.Layout = &dataset.Layout{}
+	}
+	if s.Prompts != "" {
+		s.Layout.Sources = []prompts.Source{{Path: s.Prompts}}
 	}
 	return s, err
 }

@@ -32,16 +32,21 @@ type finder struct {
 // Find lists a folder, an image, an archive, or a text file of paths, which "-" reads from stdin. In folders it
 // follows links, goes by order of name, and leaves out hidden files, loops and the folders to skip.
 func Find(source string, stdin io.Reader, skip ...string) (*List, error) {
-	f := finder{found: newList()}
+	f := newFinder(skip)
+	if err := f.find(source, stdin); err != nil {
+		return nil, err
+	}
+	return f.found.seal(), nil
+}
+
+func newFinder(skip []string) *finder {
+	f := &finder{found: newList()}
 	for _, folder := range skip {
 		if info, err := os.Stat(folder); err == nil {
 			f.avoid = append(f.avoid, info)
 		}
 	}
-	if err := f.find(source, stdin); err != nil {
-		return nil, err
-	}
-	return f.found.seal(), nil
+	return f
 }
 
 func (f *finder) find(source string, stdin io.Reader) error {
@@ -55,7 +60,7 @@ func (f *finder) find(source string, stdin io.Reader) error {
 	case info.IsDir():
 		f.avoid = append(f.avoid, info)
 		err = f.walk(Entry{Path: source})
-	case hasImageName(source) || isArchive(source) || info.Mode().IsRegular() && looksLikeImage(source):
+	case HasImageName(source) || isArchive(source) || info.Mode().IsRegular() && looksLikeImage(source):
 		f.add(Entry{Name: filepath.Base(source), Path: source}, true)
 	default:
 		file, err := os.Open(source)
@@ -74,8 +79,8 @@ func (f *finder) find(source string, stdin io.Reader) error {
 func (f *finder) walk(folder Entry) error {
 	return eachChild(folder.Path, func(name string, plain bool) {
 		switch entry := (Entry{Name: path.Join(folder.Name, name), Path: filepath.Join(folder.Path, name)}); {
-		case isLitter(name):
-		case plain && hasImageName(name):
+		case IsLitter(name):
+		case plain && HasImageName(name):
 			entry.Regular = true
 			f.keep(entry)
 		case !plain || isArchive(name) || path.Ext(name) == "":
@@ -112,7 +117,7 @@ func (f *finder) keep(entry Entry) {
 // add takes a file that the user named for an image, whatever it is called.
 func (f *finder) add(entry Entry, named bool) {
 	info, err := os.Stat(entry.Path)
-	switch named = named || hasImageName(entry.Name); {
+	switch named = named || HasImageName(entry.Name); {
 	case err != nil && (named || isArchive(entry.Name)):
 		entry.Err = err
 	case err != nil:

@@ -17,7 +17,8 @@ var otherExtensions = strings.Fields(`.pbm .pgm .ppm .pnm .pam .pfm .jp2 .j2k .j
 	.dcm .dicom .nii .nrrd .mha .mrc .czi .nd2 .lif .lsm .oib .oir .vsi .svs .ndpi .scn .mrxs .qptiff .dm3 .dm4 .fits .fit
 	.ecw .sid .ntf .nitf .gtiff .geotiff`)
 
-func hasImageName(name string) bool {
+// HasImageName goes by the extension.
+func HasImageName(name string) bool {
 	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
 }
 
@@ -26,7 +27,8 @@ func hasOtherImageName(name string) bool {
 	return slices.Contains(otherExtensions, path.Ext(name))
 }
 
-func isLitter(name string) bool {
+// IsLitter reports whether a path is hidden, or was left by macOS or a NAS.
+func IsLitter(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
 		return strings.HasPrefix(part, ".") && part != "." && part != ".." || part == "__MACOSX" || part == "@eaDir"
 	})

@@ -35,7 +35,7 @@ func (f *finder) list(source io.Reader) error {
 		if path == "" {
 			continue
 		}
-		plausible = plausible || exists || hasImageName(path) || isArchive(path)
+		plausible = plausible || exists || HasImageName(path) || isArchive(path)
 		count++
 		if !plausible && count > linesOnTrial {
 			return errNoList

@@ -113,10 +113,10 @@ func (f *finder) archive(archive Entry) error {
 			return damaged(archive.Path, err)
 		}
 		name := strings.TrimLeft(path.Clean(strings.ReplaceAll(c.header.Name, `\`, "/")), "/")
-		if c.header.Typeflag == tar.TypeDir || isLitter(name) {
+		if c.header.Typeflag == tar.TypeDir || IsLitter(name) {
 			continue
 		}
-		if !hasImageName(name) {
+		if !HasImageName(name) {
 			f.passOver(archive.Name + "/" + name)
 			continue
 		}

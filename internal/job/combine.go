@@ -109,7 +109,7 @@ func (j *Job) takeStock(
 
 func (j *Job) outcomeOf(record *folder.Record) output.Outcome {
 	return output.Outcome{
-		Name: record.Image, Split: j.splitOf(record.Image), Done: record.IsDone(), Error: record.Error,
+		Name: record.Image, Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image), Done: record.IsDone(), Error: record.Error,
 		Size: image.Pt(record.Width, record.Height), Saved: record.Saved,
 	}
 }
@@ -118,7 +118,7 @@ func (j *Job) outputRun(out *folder.Folder) *output.Run {
 	find := func(name string) output.Outcome {
 		record := out.Records().Get(name)
 		if record == nil {
-			return output.Outcome{Name: name, Split: j.splitOf(name)}
+			return output.Outcome{Name: name, Split: j.splitOf(name), Splits: j.splitsOf(name)}
 		}
 		return j.outcomeOf(record)
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/inputs"
@@ -24,12 +25,14 @@ var Kinds = output.Names()
 
 // Config holds the flags of the same names.
 type Config struct {
-	Images, Out, Model                   string
-	Prompts, ROI, Embeddings, Transforms string
-	Save                                 []string
-	COCOForm, Encoding, EmbeddingType    string
-	Multimask, Invert, Overwrite, Prune  bool
-	ExifGiven                            bool
+	Images, Out, Model          string
+	ROI, Embeddings, Transforms string
+	Prompts, Save               []string
+	// Dataset stands in for Prompts, and Images is then its root.
+	Dataset                             *dataset.Dataset
+	COCOForm, Encoding, EmbeddingType   string
+	Multimask, Invert, Overwrite, Prune bool
+	ExifGiven                           bool
 	// ModelsPredIoU says that no flag has set Auto.PredIoUThresh, so that the model's own default applies.
 	ModelsPredIoU bool
 	Reading       prompts.Reading
@@ -49,7 +52,7 @@ func (c *Config) Saves(kinds ...string) bool {
 }
 
 // IsPrompted reports whether masks come from prompts, and not from a search.
-func (c *Config) IsPrompted() bool { return c.Prompts != "" }
+func (c *Config) IsPrompted() bool { return len(c.Prompts) > 0 || c.Dataset != nil }
 
 // MakesMasks reports whether anything but embeddings is wanted.
 func (c *Config) MakesMasks() bool {
@@ -67,6 +70,7 @@ type Job struct {
 	source     source
 	entries    *inputs.List
 	protected  *folder.Inputs
+	layout     *dataset.Layout
 	prompts    *prompts.Set
 	transforms *output.Transforms
 	earlier    *earlierRun
@@ -79,7 +83,7 @@ type Job struct {
 // New reads everything but the images.
 func New(c Config) (*Job, error) {
 	j := &Job{Config: c, kinds: output.Select(c.Save), source: sourceOf(c.Images)}
-	steps := []func() error{j.findImages, j.readPrompts, j.readTransforms, j.openEarlier, j.checkEarlier, j.checkNames}
+	steps := []func() error{j.checkROI, j.findInputs, j.readTransforms, j.openEarlier, j.checkEarlier, j.checkNames}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
@@ -91,8 +95,9 @@ func New(c Config) (*Job, error) {
 
 // Warnings are what the user should know of the inputs before the run starts.
 func (j *Job) Warnings() (warnings []string) {
+	warnings = slices.Clone(j.layout.Warnings)
 	if j.prompts != nil {
-		warnings = slices.Clone(j.prompts.Warnings)
+		warnings = append(warnings, j.prompts.Warnings...)
 	}
 	if j.Saves(output.Nerfstudio.Name) && j.Transforms == "" {
 		warnings = append(warnings, "there is no transforms.json in or beside --images, so only masks are written; --transforms can name one")
@@ -101,10 +106,6 @@ func (j *Job) Warnings() (warnings []string) {
 }
 
 func (j *Job) findImages() (err error) {
-	if j.Shard.IsPart() && j.Out != "" {
-		// Only a folder that exists can be skipped, and another shard may fill it while this one lists the images.
-		_ = os.MkdirAll(j.Out, 0o777) // Run reports a failure
-	}
 	if j.entries, err = inputs.Find(j.Images, j.Stdin, j.Out, j.ROI, j.Embeddings); err != nil {
 		return fmt.Errorf("--images %s: %w; name a folder, an image, a tar archive or a list of paths", j.Images, err)
 	}

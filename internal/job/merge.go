@@ -27,7 +27,8 @@ type Merged struct {
 func (j *Job) split() folder.Split {
 	return folder.Split{
 		Count: j.Shard.Count, Model: j.Model, Save: j.Save, COCOForm: j.COCOForm, Encoding: j.Encoding, Prune: j.Prune,
-		Images: absolute(j.Images), Source: j.source.name, Prompts: absolute(j.Prompts), Transforms: absolute(j.Transforms),
+		Images: absolute(j.Images), Source: j.source.name, Transforms: absolute(j.Transforms),
+		Layout: j.layout.Absolute(), Reading: j.Reading, Simplify: j.Simplify,
 	}
 }
 
@@ -72,9 +73,7 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 	}
 	j.Model, j.Save, j.COCOForm, j.Images, j.Transforms, j.Encoding = s.Model, s.Save, s.COCOForm, s.Images, s.Transforms, s.Encoding
 	j.kinds, j.source.name, j.Prune = output.Select(s.Save), s.Source, s.Prune
-	if j.Saves("coco", "yolo") {
-		j.Prompts = s.Prompts
-	}
+	j.layout, j.Reading, j.Simplify = s.Layout, s.Reading, s.Simplify
 	list, err := os.Open(out.Join(folder.ListName))
 	if err == nil {
 		defer list.Close()
@@ -83,7 +82,10 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 	if err != nil || j.entries.Len() == 0 {
 		return 0, errors.Join(fmt.Errorf("%s is damaged; delete it, and run any one shard again", out.Join(folder.ListName)), err)
 	}
-	if err := errors.Join(j.readPrompts(), j.readTransforms()); err != nil {
+	if j.Saves("coco", "yolo") {
+		err = j.readPrompts()
+	}
+	if err := errors.Join(err, j.readTransforms()); err != nil {
 		return 0, fmt.Errorf("%w; merge needs that file where the shards read it", err)
 	}
 	return s.Count, nil

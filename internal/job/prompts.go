@@ -11,17 +11,25 @@ import (
 	"github.com/sambatch/sambatch/internal/prompts"
 )
 
-func (j *Job) readPrompts() (err error) {
+func (j *Job) checkROI() error {
 	if info, err := os.Stat(j.ROI); j.ROI != "" && (err != nil || !info.IsDir()) {
 		return fmt.Errorf("--roi %s is no folder; name one with a mask for each image", j.ROI)
 	}
-	if j.Prompts == "" {
+	return nil
+}
+
+func (j *Job) readPrompts() (err error) {
+	if len(j.layout.Sources) == 0 {
 		return nil
 	}
 	defer collectEagerly()()
 	names := slices.AppendSeq(make([]string, 0, j.entries.Len()), j.entries.Names())
-	j.prompts, err = prompts.Read(j.Prompts, j.Images, names, prompts.Options{Encoding: j.Encoding, MaxMemory: j.roomForPrompts(), Reading: j.Reading})
+	j.prompts, err = j.layout.Read(j.Images, names, j.promptOptions())
 	return err
+}
+
+func (j *Job) promptOptions() prompts.Options {
+	return prompts.Options{Encoding: j.Encoding, MaxMemory: j.roomForPrompts(), Reading: j.Reading}
 }
 
 // collectorSetting is held while the collector's setting, which the whole process shares, is changed.

@@ -19,9 +19,16 @@ func (j *Job) listInputs() *folder.Inputs {
 			}
 		}
 	}
-	add("prompts", j.Prompts)
+	images, labels := "images", "prompts"
+	if j.layout.Format != "" {
+		images, labels = "dataset", "dataset"
+	}
+	for _, source := range j.layout.Sources {
+		add(labels, source.Path)
+	}
+	add(labels, j.layout.Indexes...)
 	add("roi", j.ROI)
-	add("images", j.Images)
+	add(images, j.Images)
 	add("transforms", j.Transforms)
 	add("onnx-encoder", j.Options.ONNX.Encoder)
 	add("onnx-decoder", j.Options.ONNX.Decoder)

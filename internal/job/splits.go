@@ -1,7 +1,15 @@
 package job
 
 // splitNames returns the data set's parts in order, such as train, val and test. It is empty if there are none.
-func (j *Job) splitNames() []string { return nil }
+func (j *Job) splitNames() []string { return j.layout.Splits.Names() }
 
-// splitOf returns the part that an image belongs to, or "".
-func (j *Job) splitOf(string) string { return "" }
+// splitsOf returns the parts that an image belongs to, in that order.
+func (j *Job) splitsOf(image string) []string { return j.layout.Splits.Of(image) }
+
+// splitOf returns the first of them, or "".
+func (j *Job) splitOf(image string) string {
+	if splits := j.splitsOf(image); splits != nil {
+		return splits[0]
+	}
+	return ""
+}

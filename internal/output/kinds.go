@@ -111,7 +111,9 @@ type Run struct {
 // Outcome is what became of one input.
 type Outcome struct {
 	Name, Split string
-	Done        bool
+	// Splits has all of the image's, of which Split is the first. One folder may serve as both train and val.
+	Splits []string
+	Done   bool
 	// Error is why the image failed.
 	Error string
 	Size  image.Point

@@ -33,6 +33,8 @@ type Image struct {
 	Fractions bool
 	// Fields is the entry of a COCO data set.
 	Fields Packed
+	// Origin is set if the entry is from one of several COCO data sets.
+	Origin *Origin
 	File   string
 	Line   int
 	// strict has a point just outside the image fail it.
