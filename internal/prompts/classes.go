@@ -11,11 +11,15 @@ import (
 const maxClassNumber = 100_000
 
 // class numbers a name, in any letter case, in order of first use.
-// settleClasses then gives numerals their own numbers.
+// The Source's names come first. Without any, settleClasses gives numerals their own numbers.
 func (r *reader) class(name string) (class int, err error) {
+	r.takeSourceClasses()
 	name = cmp.Or(name, "object")
 	if class, known := r.classes[fold(name)]; known {
 		return class, nil
+	}
+	if number, err := strconv.Atoi(name); err == nil && number >= 0 && number < len(r.source.Classes) {
+		return number, nil
 	}
 	if err := r.memory.reserve(2*len(name) + entryBytes); err != nil {
 		return 0, err
@@ -27,8 +31,23 @@ func (r *reader) class(name string) (class int, err error) {
 	return class, err
 }
 
+func (r *reader) takeSourceClasses() {
+	if len(r.Classes) > 0 {
+		return
+	}
+	r.Classes = slices.Clone(r.source.Classes)
+	for class, name := range slices.Backward(r.Classes) {
+		r.classes[fold(name)] = class
+	}
+}
+
 // settleClasses leaves Classes empty if every name is a number, so that those numbers are kept.
-func (s *Set) settleClasses() {
+func (r *reader) settleClasses() {
+	if len(r.source.Classes) > 0 {
+		r.takeSourceClasses()
+		return
+	}
+	s := r.Set
 	numbers := make([]int, len(s.Classes))
 	for i, name := range s.Classes {
 		var err error

@@ -45,7 +45,7 @@ func TestOneStrayByteIsNeverSilent(t *testing.T) {
 	if err != nil || len(s.Warnings) != 1 || !containsAll(s.Warnings[0], "class.csv", "line 3", "--encoding") {
 		t.Errorf("got %+v, %v", s, err)
 	}
-	_, err = Read(filepath.Join(root, "name.csv"), "images", testImages, Options{})
+	_, err = Read(filepath.Join(root, "name.csv"), "images", testImages, Options{Reading: Reading{Strict: true}})
 	if err == nil || !containsAll(err.Error(), "not among the images", "line 3", "--encoding") {
 		t.Errorf("a garbled name gave %v", err)
 	}

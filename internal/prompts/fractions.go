@@ -20,21 +20,24 @@ const (
 	likePixels
 )
 
-func scaleOf(prompt sambatch.Prompt) (looks scale) {
-	see := func(values ...float64) {
-		for _, value := range values {
-			if math.Abs(value) > mostFraction {
-				looks = likePixels
-			} else if value != math.Trunc(value) {
-				looks = max(looks, likeFractions)
-			}
+func scaleOfNumbers(values ...float64) (looks scale) {
+	for _, value := range values {
+		if math.Abs(value) > mostFraction {
+			return likePixels
+		}
+		if value != math.Trunc(value) {
+			looks = likeFractions
 		}
 	}
+	return looks
+}
+
+func scaleOf(prompt sambatch.Prompt) (looks scale) {
 	if box := prompt.Box; box != nil {
-		see(box.X0, box.Y0, box.X1, box.Y1)
+		looks = scaleOfNumbers(box.X0, box.Y0, box.X1, box.Y1)
 	}
 	for _, point := range prompt.Points {
-		see(point.X, point.Y)
+		looks = max(looks, scaleOfNumbers(point.X, point.Y))
 	}
 	return looks
 }

@@ -22,19 +22,30 @@ func (j *jsonReader) addOwn(line int) error {
 	if written == "" || !isList(prompts) {
 		return errNotOwnRecord
 	}
-	name, err := j.names.find(written)
-	if err != nil {
-		return err
+	name, absent := j.names.findOrEvery(written)
+	if absent != nil && !errors.Is(absent, errUnknown) {
+		return absent
 	}
-	img, count := j.image(name, line), 0
+	var img *Image
+	if absent == nil {
+		img = j.image(name, line)
+	}
+	count := 0
 	for prompt := range items(prompts) {
 		if !isObject(prompt) {
 			return errNotOwnRecord
 		}
 		count++
-		if err := j.addOwnPrompt(img, prompt, line); err != nil {
+		err := absent
+		if absent == nil {
+			err = j.addOwnPrompt(img, prompt, line)
+		}
+		if err := j.skip(j.path, line, written, err); err != nil {
 			return fmt.Errorf("prompt %d: %w", count, err)
 		}
+	}
+	if count == 0 {
+		return j.skip(j.path, line, written, absent)
 	}
 	return nil
 }
@@ -57,6 +68,11 @@ func (j *jsonReader) addOwnPrompt(img *Image, text []byte, line int) (err error)
 	}
 	if object.Class, err = j.class(prompt.text("class")); err != nil {
 		return err
+	}
+	if confidence, ok := number(prompt.get("confidence")); ok && prompt.find("score").key == nil {
+		if err := j.packer.addField([]byte(`"score"`), asJSON(confidence)); err != nil {
+			return err
+		}
 	}
 	if object.Fields, err = j.packFields(prompt, "points", "labels", "box", "class"); err != nil {
 		return err
@@ -106,5 +122,5 @@ func (j *jsonReader) ownBox(value []byte) (*sambatch.Box, error) {
 	if !readNumbers(value, box[:]) {
 		return nil, fmt.Errorf("its box %.60s is not [left, top, right, bottom]", value)
 	}
-	return j.box(box[0], box[1], box[2], box[3])
+	return j.unnamedBox(box)
 }

@@ -91,6 +91,9 @@ func (r *reader) repaired(box *sambatch.Box, reason string) error {
 
 // skip lists an entry whose fault is its own, a flat box or an absent image, and returns any other error.
 func (r *reader) skip(file string, line int, image string, cause error) (err error) {
+	if cause == nil {
+		return nil
+	}
 	var reason string
 	if absent := new(absentError); errors.As(cause, &absent) {
 		reason = absent.reason

@@ -40,7 +40,8 @@ type reader struct {
 	memory         *meter
 	packer         packer
 	// repairs says, for --strict, what was wrong with each box that was repaired.
-	repairs map[*sambatch.Box]string
+	repairs  map[*sambatch.Box]string
+	supposed supposedCorners
 	// notUnicode counts the files that were taken as Windows-1252.
 	notUnicode int
 }
@@ -127,6 +128,7 @@ func (r *reader) readWith(read func() error) error {
 	err := read()
 	if r.names.startAgain() {
 		r.Set, r.notUnicode = &Set{ByImage: map[string]*Image{}, Warnings: warnings}, notUnicode
+		r.supposed = supposedCorners{}
 		clear(r.classes)
 		clear(r.repairs)
 		err = read()
@@ -138,7 +140,7 @@ func (r *reader) readWith(read func() error) error {
 	for _, img := range r.ByImage {
 		img.strict = r.Strict
 	}
-	for _, step := range []func() error{r.judge, r.settleFractions, r.spreadCommon} {
+	for _, step := range []func() error{r.checkCorners, r.judge, r.settleFractions, r.spreadCommon} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -13,17 +13,8 @@ import (
 	"unicode"
 )
 
-// Column names are compared in lower case, without anything but letters and digits.
-var (
-	imageColumns = []string{"image", "filename", "file", "imagepath", "imagename", "filepath", "path"}
-	classColumns = []string{"class", "classname", "classid", "category", "categoryid"}
-	cornerSets   = [][]string{
-		{"x0", "y0", "x1", "y1"}, {"x1", "y1", "x2", "y2"}, {"xmin", "ymin", "xmax", "ymax"}, {"left", "top", "right", "bottom"},
-	}
-	extentSets = [][]string{{"x", "y", "w", "h"}, {"x", "y", "width", "height"}, {"left", "top", "width", "height"}}
-	// thousands could be grouped digits as well as three decimals.
-	thousands = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
-)
+// thousands could be grouped digits as well as three decimals.
+var thousands = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
 
 const (
 	separators     = ",;\t|"
@@ -36,68 +27,11 @@ type table struct {
 	source text
 	memory *meter
 
-	header, keys []string
-	separator    rune
+	columns
+	separator rune
 	// The rows start after this many lines and bytes.
 	headerLine, headerEnd int
-	// These hold places in a row, or -1. A box is two corners, or with extent set, a corner and a size.
-	image, class, prompt, label int
-	box, point, size            []int
-	extent                      bool
-	decimal                     string // the mark that the file's numbers use, if any shows it
-}
-
-func columnKey(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, name)
-}
-
-func (t *table) first(names ...string) int {
-	for _, name := range names {
-		if i := slices.Index(t.keys, name); i >= 0 {
-			return i
-		}
-	}
-	return -1
-}
-
-func (t *table) all(sets ...[]string) []int {
-	for _, set := range sets {
-		var places []int
-		for _, name := range set {
-			places = append(places, t.first(name))
-		}
-		if !slices.Contains(places, -1) {
-			return places
-		}
-	}
-	return nil
-}
-
-// takeHeader reports whether the cells name an image and a box or a point.
-func (t *table) takeHeader(cells []string) bool {
-	t.header, t.keys = cells, make([]string, len(cells))
-	for i, name := range cells {
-		t.keys[i] = columnKey(name)
-	}
-	t.box, t.point, t.size = t.all(cornerSets...), t.all([]string{"x", "y"}), t.all([]string{"width", "height"})
-	t.extent = t.box == nil && t.all(extentSets...) != nil
-	if t.extent {
-		t.box, t.point = t.all(extentSets...), nil
-		if t.size != nil && t.box[2] == t.size[0] {
-			t.size = nil
-		}
-	}
-	t.image, t.class = t.first(imageColumns...), t.first(classColumns...)
-	t.prompt, t.label = t.first("prompt"), t.first("label")
-	if t.class < 0 && t.point == nil {
-		t.class = t.label
-	}
-	return t.image >= 0 && (t.box != nil || t.point != nil)
+	decimal               string // the mark that the file's numbers use, if any shows it
 }
 
 func (t *table) newParser(source io.Reader) *csv.Reader {
@@ -113,19 +47,36 @@ func findTable(source text, memory *meter) (*table, error) {
 	metered := &rowMeter{source: source.Reader(), memory: memory}
 	lines := bufio.NewScanner(metered)
 	lines.Buffer(nil, maxHeaderBytes)
+	mostKnown, mayBeRow := 0, true
+	failure := errors.New("line 1: this is neither JSON nor CSV with a header such as image,left,top,right,bottom or image,x,y")
 	for t.headerLine < maxTitleLines && lines.Scan() && lines.Err() == nil {
 		t.headerLine++
 		t.headerEnd += len(lines.Bytes()) + len("\n")
 		for _, t.separator = range separators {
-			if cells, _ := t.newParser(bytes.NewReader(lines.Bytes())).Read(); t.takeHeader(cells) {
+			cells, _ := t.newParser(bytes.NewReader(lines.Bytes())).Read()
+			if t.columns = columnsOf(cells); t.image >= 0 && t.hasPrompts() {
 				return t, atLine(t.headerLine, t.checkHeader())
 			}
+			if err := t.otherTool(); err != nil {
+				return nil, err
+			}
+			if known, err := t.lack(); known > mostKnown {
+				mostKnown, failure = known, atLine(t.headerLine, err)
+			}
+			if like, found := columnsLike(trimmed(cells)); found && mayBeRow {
+				t.columns, t.headerLine, t.headerEnd = like, 0, 0
+				return t, nil
+			}
 		}
+		// Rows under a header that is not understood must not pass for a file without one.
+		line := fold(strings.Trim(lines.Text(), separators+` "`))
+		hasNoBox := line == "" || imageExtension.MatchString(line) || line[0] == '#'
+		mayBeRow = mayBeRow && hasNoBox && !strings.ContainsAny(line, separators)
 	}
 	if err := lines.Err(); err != nil && !errors.Is(err, bufio.ErrTooLong) {
 		return nil, err
 	}
-	return nil, errors.New("line 1: this is neither JSON nor CSV with a header such as image,left,top,right,bottom or image,x,y")
+	return nil, failure
 }
 
 func (t *table) checkHeader() error {
@@ -244,6 +195,30 @@ func (t *table) numbers(row []string, places []int) (values []float64, err error
 		values = append(values, value)
 	}
 	return values, nil
+}
+
+// boxOf returns nil for a row that has no box.
+func (t *table) boxOf(row []string) (values []float64, err error) {
+	if t.list < 0 {
+		return t.numbers(row, t.box)
+	}
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[]()", r) }
+	for word := range strings.FieldsFuncSeq(cell(row, t.list), isGap) {
+		value, ok := finite(word)
+		if !ok || len(values) == 4 {
+			return nil, t.notOneBox(row)
+		}
+		values = append(values, value)
+	}
+	if len(values)%4 != 0 {
+		return nil, t.notOneBox(row)
+	}
+	return values, nil
+}
+
+func (t *table) notOneBox(row []string) error {
+	return fmt.Errorf("%s is %.60q, and not four numbers; give each box a row, as in \"[10, 20, 50, 60]\"",
+		t.header[t.list], cell(row, t.list))
 }
 
 func cell(row []string, place int) string {
