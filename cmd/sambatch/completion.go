@@ -13,7 +13,10 @@ import (
 
 var flagChoices = map[string][]string{
 	"attention":         {"fused", "unfused"},
+	"box-format":        {"xyxy", "xywh", "cxcywh"},
 	"coco-segmentation": output.COCOForms,
+	"coordinates":       {"pixels", "fractions"},
+	"crowds":            {"keep", "prompt"},
 	"device":            devices.Names,
 	"embedding-type":    output.EmbeddingTypes,
 	"engine":            {"native", "onnx"},
@@ -25,6 +28,7 @@ var flagChoices = map[string][]string{
 	"preprocess":        {"sam", "medsam", "micro-sam"},
 	"save":              job.Kinds,
 	"shard":             {"auto"},
+	"yolo-lines":        {"box", "polygon", "obb", "pose", "track"},
 }
 
 // addCompletion needs the other commands, and the output, to be set already.

@@ -19,6 +19,7 @@ type mergeSummary struct {
 	Failed     int   `json:"failed"`
 	Left       int   `json:"left"`
 	OutOfDate  int   `json:"out_of_date"`
+	entrySummary
 }
 
 func mergeCommand() *cobra.Command {
@@ -40,7 +41,7 @@ func mergeCommand() *cobra.Command {
 			shown := &imageProgress{out: command.ErrOrStderr()}
 			m, err := job.Merge(command.Context(), args[0], shown.Notice)
 			if err == nil && asJSON {
-				summary := mergeSummary{m.Shards, append([]int{}, m.Unfinished...), m.Done, m.Failed, m.Left, m.OutOfDate}
+				summary := mergeSummary{m.Shards, append([]int{}, m.Unfinished...), m.Done, m.Failed, m.Left, m.OutOfDate, summariseEntries(m.Entries)}
 				err = json.NewEncoder(command.OutOrStdout()).Encode(summary)
 			}
 			switch {
@@ -54,6 +55,8 @@ func mergeCommand() *cobra.Command {
 			reportState(command.ErrOrStderr(), m.State, args[0])
 			if m.Failed > 0 {
 				fmt.Fprintf(command.ErrOrStderr(), "%s has each failure's cause\n", filepath.Join(args[0], "journal.jsonl"))
+			}
+			if m.Failed > 0 || m.Entries.Skipped > 0 {
 				return errSomeFailed
 			}
 			return nil

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/pflag"
 
 	"github.com/sambatch/sambatch/internal/textfile"
@@ -17,8 +20,20 @@ func (f *runFlags) addReading(flags *pflag.FlagSet) {
 }
 
 func (f *runFlags) checkReading() error {
-	if f.Encoding != "" && !f.IsPrompted() {
-		return usageError("--encoding: it needs --prompts")
+	if f.Reading.Strict && !f.IsPrompted() {
+		return usageError("--strict: it needs --prompts")
+	}
+	for _, flag := range []struct{ name, value string }{
+		{"encoding", f.Encoding}, {"coordinates", f.Reading.Coordinates}, {"box-format", f.Reading.BoxFormat},
+		{"yolo-lines", f.Reading.YOLOLines}, {"crowds", f.Reading.Crowds},
+	} {
+		switch choices := flagChoices[flag.name]; {
+		case flag.value == "":
+		case choices != nil && !slices.Contains(choices, flag.value):
+			return usageError("--%s: use one of %s", flag.name, strings.Join(choices, ", "))
+		case !f.IsPrompted():
+			return usageError("--%s: it needs --prompts", flag.name)
+		}
 	}
 	if err := textfile.CheckEncoding(f.Encoding); err != nil {
 		return usageError("--encoding: %v", err)

@@ -121,7 +121,7 @@ func (f *runFlags) run(ctx context.Context, work *job.Job, stdout, stderr io.Wri
 	switch {
 	case err == nil && s.Left > 0:
 		return ctx.Err()
-	case err == nil && s.Failed > 0:
+	case err == nil && (s.Failed > 0 || s.Entries.Skipped > 0):
 		return errSomeFailed
 	}
 	return err

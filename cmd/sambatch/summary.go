@@ -33,6 +33,7 @@ type runSummary struct {
 	SlowestStage string  `json:"slowest_stage"`
 	PlannedBytes int64   `json:"planned_bytes"`
 	PeakBytes    int64   `json:"peak_bytes"`
+	entrySummary
 
 	Tuning []backend.Tuning `json:"tuning,omitempty"`
 }
@@ -44,6 +45,7 @@ func summarise(s job.Summary, model *sambatch.Model, seconds float64) runSummary
 		BandsLeftOut: s.Bands.Count, PagesLeftOut: s.Pages.Count, FilesLeftOut: s.Files.Count,
 		Batch: model.Plan().Batch, BatchLimit: model.Plan().BatchLimit,
 		Seconds: seconds, SlowestStage: s.Slowest, PeakBytes: model.PeakBytes(), Tuning: segmenter.TuningOf(model),
+		entrySummary: summariseEntries(s.Entries),
 	}
 	var ids []string
 	for _, plan := range model.Plans() {
@@ -78,6 +80,9 @@ func (f *runFlags) report(stderr io.Writer, s runSummary, all job.Summary) {
 	switch {
 	case s.Left > 0:
 	case f.Shard.IsPart():
+		if s.SkippedEntries > 0 {
+			fmt.Fprintln(stderr, "the list of skipped entries is written by the merge")
+		}
 		fmt.Fprintf(stderr, "shard %v has finished; when all have, run `sambatch merge %s`\n", f.Shard, f.Out)
 	case f.Saves("preview"):
 		fmt.Fprintf(stderr, "results are in %s; open %s to see them\n", f.Out, filepath.Join(f.Out, "index.html"))
@@ -88,6 +93,7 @@ func (f *runFlags) report(stderr io.Writer, s runSummary, all job.Summary) {
 
 // reportState has a line for each count that is not zero.
 func reportState(stderr io.Writer, s job.State, out string) {
+	reportEntries(stderr, s.Entries, out)
 	say := func(count int, noun, format string, args ...any) {
 		if count > 0 {
 			fmt.Fprintln(stderr, printable(fmt.Sprintf(format, append([]any{counted(count, noun)}, args...)...)))

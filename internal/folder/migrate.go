@@ -153,7 +153,7 @@ func (f *Folder) inheritLedger() (ledger, error) {
 	return l, records.Close()
 }
 
-// looksOurs goes by the content for the two files that users also have, and else by whether the kind was saved.
+// looksOurs goes by the content for the files that users also have, and else by whether the kind was saved.
 func (f *Folder) looksOurs(kind *output.Kind, saved bool) bool {
 	if kind.Combined == "" {
 		return false
@@ -173,6 +173,9 @@ func (f *Folder) looksOurs(kind *output.Kind, saved bool) bool {
 	head, tail := make([]byte, min(512, info.Size())), make([]byte, min(8, info.Size()))
 	_, _ = file.ReadAt(head, 0) // what cannot be read stays zero, and is not ours
 	_, _ = file.ReadAt(tail, info.Size()-int64(len(tail)))
+	if kind == output.Skipped {
+		return bytes.HasPrefix(head, []byte(output.SkippedHeader))
+	}
 	if kind == output.Preview {
 		return bytes.Contains(head, []byte("<title>sambatch preview</title>"))
 	}

@@ -37,6 +37,8 @@ type Split struct {
 	Encoding   string   `json:"encoding,omitempty"`
 	Transforms string   `json:"transforms,omitempty"`
 	Prune      bool     `json:"prune,omitempty"`
+	// Skips says that some entries of the prompts were skipped, which the merge lists.
+	Skips bool `json:"skips,omitempty"`
 	// Inputs is a digest of the stored list, which spares each shard writing it again.
 	Inputs string `json:"inputs"`
 }

@@ -18,6 +18,7 @@ type State struct {
 	Pruned, Edited int
 	// Bands, Pages and Files count what was left out of the inputs.
 	Bands, Pages, Files LeftOut
+	Entries             Entries
 }
 
 // LeftOut is a count, and the first input that it concerns.
@@ -56,6 +57,9 @@ func (j *Job) conclude(out *folder.Folder, anyReadable bool, state *State) error
 			return err
 		}
 	}
+	if err := j.saveSkipped(out, run, own); err != nil {
+		return err
+	}
 	files, err := out.JudgeCombined(own, others, j.Prune && anyReadable)
 	state.OutOfDate, state.OutOfDateFiles = state.OutOfDate+len(files), files
 	return err
@@ -71,6 +75,7 @@ func (j *Job) takeStock(
 		own.Classes = folder.Digest(names)
 	}
 	state.Files = LeftOut{j.entries.LeftOut, j.entries.FirstLeftOut}
+	state.Entries = j.sourceCounts()
 	countOutOfDate := func(record *folder.Record) {
 		for _, name := range record.OutOfDate {
 			if j.owns(record) && name != output.Preview.Name {
@@ -88,6 +93,7 @@ func (j *Job) takeStock(
 			continue
 		}
 		own.Add(record)
+		j.countEntries(&state.Entries, record)
 		run.Count(index, j.outcomeOf(record))
 		countOutOfDate(record)
 		if record.IsDone() {

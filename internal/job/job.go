@@ -92,7 +92,7 @@ func New(c Config) (*Job, error) {
 // Warnings are what the user should know of the inputs before the run starts.
 func (j *Job) Warnings() (warnings []string) {
 	if j.prompts != nil {
-		warnings = slices.Clone(j.prompts.Warnings)
+		warnings = slices.Concat(j.prompts.Warnings, j.skippedWarnings())
 	}
 	if j.Saves(output.Nerfstudio.Name) && j.Transforms == "" {
 		warnings = append(warnings, "there is no transforms.json in or beside --images, so only masks are written; --transforms can name one")

@@ -28,6 +28,7 @@ func (j *Job) split() folder.Split {
 	return folder.Split{
 		Count: j.Shard.Count, Model: j.Model, Save: j.Save, COCOForm: j.COCOForm, Encoding: j.Encoding, Prune: j.Prune,
 		Images: absolute(j.Images), Source: j.source.name, Prompts: absolute(j.Prompts), Transforms: absolute(j.Transforms),
+		Skips: len(j.skipped()) > 0,
 	}
 }
 
@@ -72,7 +73,7 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 	}
 	j.Model, j.Save, j.COCOForm, j.Images, j.Transforms, j.Encoding = s.Model, s.Save, s.COCOForm, s.Images, s.Transforms, s.Encoding
 	j.kinds, j.source.name, j.Prune = output.Select(s.Save), s.Source, s.Prune
-	if j.Saves("coco", "yolo") {
+	if j.Saves("coco", "yolo") || s.Skips {
 		j.Prompts = s.Prompts
 	}
 	list, err := os.Open(out.Join(folder.ListName))

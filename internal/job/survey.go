@@ -284,6 +284,9 @@ func describeSource(name string) string {
 }
 
 func (s *survey) checkCombined() error {
+	if err := s.checkSkippedRoom(s.folder); err != nil {
+		return err
+	}
 	for _, kind := range s.combinedKinds() {
 		if err := s.folder.CheckCombinedRoom(kind, &output.Run{Transforms: s.transforms}); err != nil {
 			return err

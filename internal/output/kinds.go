@@ -16,7 +16,7 @@ import (
 )
 
 // Kinds is every format. A run saves them in this order.
-var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio}
+var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio, Skipped}
 
 // Source is what a kind's files are made from.
 type Source int

@@ -31,7 +31,7 @@ func LooksTruncated(name string, file *io.SectionReader) bool {
 	case ".json":
 		return (starts("{") || starts("[")) && jsonIsUnfinished(file)
 	case ".csv":
-		return starts(amgHeader) && !ends("\n")
+		return (starts(amgHeader) || starts(SkippedHeader)) && !ends("\n")
 	case ".yaml":
 		return starts(yoloIndexStart) && !ends("]\n")
 	case ".txt":
