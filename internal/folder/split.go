@@ -44,6 +44,8 @@ type Split struct {
 	Simplify float64         `json:"simplify,omitempty"`
 	// Prompts is the one prompt file of a split that has no Layout, as earlier versions wrote it.
 	Prompts string `json:"prompts,omitempty"`
+	// Skips says that some entries of the prompts were skipped, which the merge lists.
+	Skips bool `json:"skips,omitempty"`
 	// Inputs is a digest of the stored list, which spares each shard writing it again.
 	Inputs string `json:"inputs"`
 }

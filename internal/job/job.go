@@ -97,7 +97,7 @@ func New(c Config) (*Job, error) {
 func (j *Job) Warnings() (warnings []string) {
 	warnings = slices.Clone(j.layout.Warnings)
 	if j.prompts != nil {
-		warnings = append(warnings, j.prompts.Warnings...)
+		warnings = slices.Concat(warnings, j.prompts.Warnings, j.skippedWarnings())
 	}
 	if j.Saves(output.Nerfstudio.Name) && j.Transforms == "" {
 		warnings = append(warnings, "there is no transforms.json in or beside --images, so only masks are written; --transforms can name one")

@@ -29,6 +29,7 @@ func (j *Job) split() folder.Split {
 		Count: j.Shard.Count, Model: j.Model, Save: j.Save, COCOForm: j.COCOForm, Encoding: j.Encoding, Prune: j.Prune,
 		Images: absolute(j.Images), Source: j.source.name, Transforms: absolute(j.Transforms),
 		Layout: j.layout.Absolute(), Reading: j.Reading, Simplify: j.Simplify,
+		Skips: len(j.skipped()) > 0,
 	}
 }
 
@@ -82,7 +83,7 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 	if err != nil || j.entries.Len() == 0 {
 		return 0, errors.Join(fmt.Errorf("%s is damaged; delete it, and run any one shard again", out.Join(folder.ListName)), err)
 	}
-	if j.Saves("coco", "yolo") {
+	if j.Saves("coco", "yolo") || s.Skips {
 		err = j.readPrompts()
 	}
 	if err := errors.Join(err, j.readTransforms()); err != nil {
