@@ -161,7 +161,7 @@ func (f *Folder) companionLooksOurs(name string) bool {
 	return path.Ext(name) == ".txt" && bytes.HasPrefix(head, []byte("./images/")) || path.Ext(name) == ".json" && isOurCOCO(head, tail)
 }
 
-// looksOurs goes by the content for the two files that users also have, and else by whether the kind was saved.
+// looksOurs goes by the content for the files that users also have, and else by whether the kind was saved.
 func (f *Folder) looksOurs(kind *output.Kind, saved bool) bool {
 	if kind.Combined == "" {
 		return false
@@ -174,6 +174,9 @@ func (f *Folder) looksOurs(kind *output.Kind, saved bool) bool {
 		return saved
 	}
 	head, tail := f.ends(kind.Combined)
+	if kind == output.Skipped {
+		return bytes.HasPrefix(head, []byte(output.SkippedHeader))
+	}
 	if kind == output.Preview {
 		return bytes.Contains(head, []byte("<title>sambatch preview</title>"))
 	}

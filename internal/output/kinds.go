@@ -17,7 +17,7 @@ import (
 )
 
 // Kinds is every format. A run saves them in this order.
-var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio}
+var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio, Skipped}
 
 // Source is what a kind's files are made from.
 type Source int
@@ -130,9 +130,9 @@ type Run struct {
 // Outcome is what became of one input.
 type Outcome struct {
 	Name, Split string
-	Done        bool
-	// Path is the image's own file. It is empty for one in an archive.
-	Path string
+	// Splits has all of the image's, of which Split is the first. One folder may serve as both train and val.
+	Splits []string
+	Done   bool
 	// Error is why the image failed.
 	Error string
 	Size  image.Point
