@@ -1,13 +1,9 @@
 package folder
 
 import (
-	"io/fs"
 	"maps"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sambatch/sambatch/internal/output"
 )
@@ -28,28 +24,6 @@ func (f *Folder) CheckCombinedRoom(kind *output.Kind, run *output.Run) error {
 		}
 	}
 	return nil
-}
-
-// CountFiles returns how many files and links lie under a name, or -1 if the way there leads through a link.
-func (f *Folder) CountFiles(name string) (count int) {
-	// A kind's own folder may be a link to another disk.
-	for above := name; strings.Contains(above, "/"); above = path.Dir(above) {
-		if info, err := os.Lstat(f.Join(above)); err == nil && info.Mode()&fs.ModeSymlink != 0 && isFolder(f.Join(above)) {
-			return -1
-		}
-	}
-	_ = filepath.WalkDir(f.Join(name), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			count++
-		}
-		return nil // what cannot be listed is not counted
-	})
-	return count
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // combined returns nil for a name that the ledger lacks.
@@ -103,7 +77,7 @@ func (f *Folder) ExamineCombined() error {
 func (f *Folder) SaveCombined(kind *output.Kind, run *output.Run, coverage *Coverage) error {
 	drafts := f.newDrafts()
 	defer drafts.discard()
-	run.NoLinks = !f.canLink()
+	run.NoLinks = kind.Companions != nil && !f.canLink()
 	if err := kind.Combine(drafts, run); err != nil {
 		return err
 	}

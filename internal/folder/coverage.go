@@ -51,8 +51,12 @@ func (c *Coverage) Add(record *Record) {
 	}
 }
 
-// AddToSplit counts an image in as a member of a split.
-func (c *Coverage) AddToSplit(image, split string) { c.members += summand(image + "\x00" + split) }
+// AddToSplits counts an image in as a member of the data set's parts, if it is done.
+func (c *Coverage) AddToSplits(record *Record, splits []string) {
+	if record.IsDone() {
+		c.members += summand(record.Image + "\x00" + strings.Join(splits, " "))
+	}
+}
 
 // splitsDigest covers what one of a kind's files says of the splits. It is empty for a file that says nothing.
 func (c *Coverage) splitsDigest(kind *output.Kind, name string) string {

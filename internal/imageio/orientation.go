@@ -21,10 +21,7 @@ func (f *format) orientation(data []byte) int {
 		return 0
 	}
 	found := f.metadata(data)
-	for bytes.HasPrefix(found.exif, []byte(exifPrefix)) {
-		found.exif = found.exif[len(exifPrefix):]
-	}
-	if orientation, given := tiff.Orientation(found.exif); given {
+	if orientation, given := found.exifOrientation(); given {
 		return orientation
 	}
 	if match := xmpOrientation.FindSubmatch(found.xmp); match != nil {
@@ -33,5 +30,20 @@ func (f *format) orientation(data []byte) int {
 	return 0
 }
 
-// Orientation returns the file's EXIF orientation, from 1 to 8, whether or not the reader applies it.
-func (f *File) Orientation() int { return max(f.format.orientation(f.Data), 1) }
+func (m metadata) exifOrientation() (orientation int, given bool) {
+	for bytes.HasPrefix(m.exif, []byte(exifPrefix)) {
+		m.exif = m.exif[len(exifPrefix):]
+	}
+	return tiff.Orientation(m.exif)
+}
+
+// ExifOrientation returns what OpenCV turns the file by, from 1 to 8, whether or not the reader applies it.
+func (f *File) ExifOrientation() int {
+	if f.format.metadata == nil {
+		return 1
+	}
+	if orientation, _ := f.format.metadata(f.Data).exifOrientation(); orientation >= 1 && orientation <= 8 {
+		return orientation
+	}
+	return 1
+}

@@ -69,7 +69,7 @@ func (j *Job) conclude(out *folder.Folder, anyReadable bool, state *State) error
 func (j *Job) takeStock(
 	records *folder.Records, run *output.Run, state *State,
 ) (own *folder.Coverage, others map[string]*folder.Coverage) {
-	own, others = &folder.Coverage{Source: j.source.name}, map[string]*folder.Coverage{}
+	own, others = &folder.Coverage{Source: j.source.name, Splits: j.splitNames()}, map[string]*folder.Coverage{}
 	if j.prompts != nil {
 		names, _ := json.Marshal(j.prompts.ClassNames()) // a list of strings cannot fail
 		own.Classes = folder.Digest(names)
@@ -93,6 +93,7 @@ func (j *Job) takeStock(
 			continue
 		}
 		own.Add(record)
+		own.AddToSplits(record, j.splitsOf(name))
 		j.countEntries(&state.Entries, record)
 		run.Count(index, j.outcomeOf(record))
 		countOutOfDate(record)
@@ -116,7 +117,7 @@ func (j *Job) takeStock(
 func (j *Job) outcomeOf(record *folder.Record) output.Outcome {
 	return output.Outcome{
 		Name: record.Image, Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image), Done: record.IsDone(), Error: record.Error,
-		Size: image.Pt(record.Width, record.Height), Saved: record.Saved,
+		Size: image.Pt(record.Width, record.Height), Saved: record.Saved, Path: record.Location(),
 	}
 }
 
@@ -129,7 +130,7 @@ func (j *Job) outputRun(out *folder.Folder) *output.Run {
 		return j.outcomeOf(record)
 	}
 	return &output.Run{
-		Splits: j.splitNames(), Simplify: j.Simplify,
+		Splits: j.splitNames(), Simplify: j.Simplify, Folder: folder.Resolve(out.Path),
 		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
 		Images: func(yield func(output.Outcome) bool) {
 			for name := range j.entries.Names() {

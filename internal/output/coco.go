@@ -1,11 +1,14 @@
 package output
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/prompts"
@@ -14,10 +17,8 @@ import (
 // coco is built from the images' mask files, so that it is the same however often the run was resumed.
 var coco = &Kind{
 	Name: "coco", With: Masks.Name,
-	Combined: cocoFile,
-	Combine: func(sink Sink, run *Run) error {
-		return sink.File(cocoFile, func(w io.Writer) error { return writeCOCO(w, run) })
-	},
+	Combined: cocoFile, Combine: writeCOCOFiles,
+	Companions: cocoCompanions, CompanionPatterns: []string{cocoSplitFile("*"), cocoSplitImages("*"), cocoResultsFile},
 }
 
 const cocoFile = "coco.json"
@@ -25,19 +26,30 @@ const cocoFile = "coco.json"
 // COCOForms are the ways to store a segmentation.
 var COCOForms = []string{"rle", "counts", "polygon"}
 
+// cocoWriter writes coco.json, or with other values for its last fields, a file of the folder coco.
 type cocoWriter struct {
 	listWriter
 	run    *Run
 	given  *prompts.Set
 	nextID int
+	inputs iter.Seq[Outcome]
+	form   string
+
+	// split is nil unless the file is one split's.
+	split *cocoSplit
+	// onlyMasks leaves out boxes, and the entries that have no mask.
+	onlyMasks bool
+	notice    func(string)
 }
 
-// writeCOCO writes a data set, or for a detector's result list another such list.
-func writeCOCO(w io.Writer, run *Run) error {
-	c := &cocoWriter{listWriter: listWriter{Writer: w}, run: run, given: run.Prompts}
-	if c.given == nil {
-		c.given = &prompts.Set{Classes: []string{"object"}}
-	}
+func newCOCOWriter(run *Run) *cocoWriter {
+	given := cmp.Or(run.Prompts, &prompts.Set{Classes: []string{"object"}})
+	return &cocoWriter{run: run, given: given, inputs: run.Images, form: run.COCOForm, notice: run.Notice}
+}
+
+// write gives a data set, or for a detector's result list another such list.
+func (c *cocoWriter) write(w io.Writer) error {
+	c.Writer = w
 	if c.given.Results {
 		c.text("[")
 		c.annotations()
@@ -45,7 +57,7 @@ func writeCOCO(w io.Writer, run *Run) error {
 		return c.err
 	}
 	c.text("{")
-	top := c.topLevel()
+	top := c.split.withCategories(c.topLevel())
 	for _, key := range slices.Sorted(maps.Keys(top)) {
 		quoted, _ := json.Marshal(key)
 		c.text("%s: %s,\n", quoted, top[key])
@@ -62,6 +74,9 @@ func writeCOCO(w io.Writer, run *Run) error {
 func (c *cocoWriter) categoryID(class int) int { return class + min(len(c.given.Classes), 1) }
 
 func (c *cocoWriter) topLevel() prompts.Fields {
+	if c.keepsOwnIDs() {
+		return c.split.origin.COCO
+	}
 	if c.given.COCO != nil {
 		return c.given.COCO
 	}
@@ -74,13 +89,19 @@ func (c *cocoWriter) topLevel() prompts.Fields {
 	return top
 }
 
+// keepsOwnIDs holds for a split that came from one of several COCO files. Their ids need not be kept apart there.
+func (c *cocoWriter) keepsOwnIDs() bool { return c.split != nil && c.split.origin != nil }
+
 func (c *cocoWriter) images() {
-	for img := range c.run.Images {
+	for img := range c.inputs {
 		fields := prompts.Fields{}
 		switch given := c.given.ByImage[img.Name]; {
 		case given != nil && given.Fields != "":
 			fields = given.Fields.Unpack()
 			fields.Respell("id", "file_name")
+			if !c.keepsOwnIDs() {
+				given.Origin.JoinImage(fields)
+			}
 		case !img.Has(Masks.Name) || c.given.COCO != nil:
 			continue
 		default:
@@ -91,20 +112,23 @@ func (c *cocoWriter) images() {
 			fields.Set("width", img.Size.X)
 			fields.Set("height", img.Size.Y)
 		}
+		if c.split != nil {
+			fields.Set("file_name", AsText(strings.TrimPrefix(img.Name, c.split.prefix)))
+		}
 		c.item(fields)
 	}
-	for _, fields := range c.given.Unused {
-		c.item(fields)
+	for i := 0; i < len(c.given.Unused) && c.split == nil; i++ {
+		c.item(c.given.Unused[i])
 	}
 }
 
 func (c *cocoWriter) annotations() {
-	for img := range c.run.Images {
+	for img := range c.inputs {
 		if c.err != nil {
 			return
 		}
 		if given := c.given.ByImage[img.Name]; given != nil {
-			c.answer(img.Name, given.Objects, c.masksOf(img, len(given.Wanted())))
+			c.answer(img, given, c.masksOf(img, len(given.Wanted())))
 			continue
 		}
 		for _, m := range c.masksOf(img, -1) {
@@ -128,30 +152,51 @@ func (c *cocoWriter) masksOf(img Outcome, prompts int) []sambatch.Mask {
 	}
 	masks, err := ParseMasks(data, img.Size, prompts)
 	if err != nil {
-		c.run.Notice(fmt.Sprintf("%s is left out of %s: %v; mend it, or delete it and run again", MasksFile(img.Name), cocoFile, err))
+		c.notice(fmt.Sprintf("%s is left out of %s: %v; mend it, or delete it and run again", MasksFile(img.Name), cocoFile, err))
 	}
 	return masks
 }
 
 // answer gives each object its mask. A COCO file's entries that have none, such as crowds, are passed on as they came.
-func (c *cocoWriter) answer(name string, objects []prompts.Object, masks []sambatch.Mask) {
+func (c *cocoWriter) answer(img Outcome, given *prompts.Image, masks []sambatch.Mask) {
 	fromCOCO, prompt := c.given.COCO != nil || c.given.Results, 0
-	for _, object := range objects {
+	for _, object := range given.Objects {
 		fields := object.Fields.Unpack()
 		fields.Respell("id", "image_id", "category_id", "iscrowd", "score")
+		renameCollisions(fields)
+		if !c.keepsOwnIDs() {
+			given.Origin.JoinAnnotation(fields)
+		}
 		hasMask := !object.Crowd && len(masks) > 0 && masks[0].Prompt == prompt
 		if hasMask {
 			c.segment(fields, masks[0])
 			if !fromCOCO {
-				c.identify(fields, name, object.Class, masks[0])
+				c.identify(fields, img.Name, object.Class, masks[0])
 			}
 			masks = masks[1:]
+		} else if c.form == "polygon" {
+			c.outlineGivenMask(fields, img)
 		}
-		if hasMask || fromCOCO {
+		if hasMask || fromCOCO && !c.onlyMasks {
+			c.split.shiftID(fields, "category_id")
 			c.item(fields)
 		}
 		if !object.Crowd {
 			prompt++
+		}
+	}
+}
+
+// renameCollisions moves aside the fields that FiftyOne sets itself, since it fails on a second value.
+func renameCollisions(fields prompts.Fields) {
+	var confidence float64
+	if fields["score"] == nil && json.Unmarshal(fields["confidence"], &confidence) == nil && string(fields["confidence"]) != "null" {
+		fields["score"] = fields["confidence"]
+	}
+	for _, name := range []string{"label", "confidence", "bounding_box", "mask"} {
+		if value := fields[name]; value != nil {
+			fields["prompt_"+name] = value
+			delete(fields, name)
 		}
 	}
 }
@@ -172,10 +217,10 @@ func (c *cocoWriter) identify(fields prompts.Fields, name string, class int, m s
 
 func (c *cocoWriter) segment(fields prompts.Fields, m sambatch.Mask) {
 	a := annotationOf(0, m)
-	switch {
-	case c.run.COCOForm == "counts":
+	switch c.form {
+	case "counts":
 		fields.Set("segmentation", map[string]any{"size": a.Segmentation.Size, "counts": m.Counts})
-	case c.run.COCOForm == "polygon" && a.Area > 0: // pycocotools fails on an empty list of polygons
+	case "polygon":
 		fields.Set("segmentation", flatPolygons(m, c.run.Simplify))
 	default:
 		fields.Set("segmentation", a.Segmentation)
@@ -188,15 +233,7 @@ func (c *cocoWriter) segment(fields prompts.Fields, m sambatch.Mask) {
 	fields.Set("area", a.Area)
 	fields.Set("iscrowd", 0)
 	fields.Set("predicted_iou", a.PredictedIoU)
-}
-
-func flatPolygons(m sambatch.Mask, simplify float64) (polygons [][]int) {
-	for _, outline := range polygonsOf(m, simplify) {
-		var flat []int
-		for _, corner := range outline {
-			flat = append(flat, corner.X, corner.Y)
-		}
-		polygons = append(polygons, flat)
+	if c.onlyMasks {
+		delete(fields, "bbox")
 	}
-	return polygons
 }

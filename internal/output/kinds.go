@@ -118,13 +118,23 @@ type Run struct {
 	// Read returns a file of the output folder.
 	Read   func(name string) ([]byte, error)
 	Notice func(string)
-	// CountFiles returns how many files and links lie under a name in the output folder. It is -1 if the way there
-	// leads through a link.
-	CountFiles func(name string) int
+	// Folder is the output folder's absolute path, with links resolved.
+	Folder string
 	// NoLinks says that the output folder's disk cannot hold links.
 	NoLinks bool
 
 	page preview.Page
+}
+
+// imagesIn yields the inputs of one split.
+func (r *Run) imagesIn(split string) iter.Seq[Outcome] {
+	return func(yield func(Outcome) bool) {
+		for img := range r.Images {
+			if slices.Contains(img.Splits, split) && !yield(img) {
+				return
+			}
+		}
+	}
 }
 
 // Outcome is what became of one input.
@@ -133,6 +143,8 @@ type Outcome struct {
 	// Splits has all of the image's, of which Split is the first. One folder may serve as both train and val.
 	Splits []string
 	Done   bool
+	// Path is the image's file or archive, if it has had its turn.
+	Path string
 	// Error is why the image failed.
 	Error string
 	Size  image.Point

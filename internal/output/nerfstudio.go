@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/sambatch/sambatch/internal/errkind"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/mask"
 )
@@ -93,12 +94,7 @@ func usedPixels(img *Image) (mask.RLE, error) {
 	file := img.Transforms.ownMasks[img.Name]
 	own, err := img.ReadMask(file, img.Size)
 	if err != nil {
-		return mask.RLE{}, unfit{fmt.Errorf("its mask_path %s: %w", file, err)}
+		return mask.RLE{}, errkind.Mark(fmt.Errorf("its mask_path %s: %w", file, err), ErrUnfit)
 	}
 	return mask.Union(img.Size, []mask.RLE{own.Inverted(), img.union().Inverted()}).Inverted(), nil
 }
-
-// unfit is an ErrUnfit in words of its own.
-type unfit struct{ error }
-
-func (e unfit) Unwrap() []error { return []error{e.error, ErrUnfit} }

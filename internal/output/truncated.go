@@ -33,9 +33,9 @@ func LooksTruncated(name string, file *io.SectionReader) bool {
 	case ".csv":
 		return (starts(amgHeader) || starts(SkippedHeader)) && !ends("\n")
 	case ".yaml":
-		return starts(yoloIndexStart) && !ends("]\n")
+		return (starts(yoloIndexStart) || starts(yoloSplitsStart)) && !ends("]\n")
 	case ".txt":
-		return len(bytes.Trim(head, "0123456789. \n")) == 0 && !ends("\n")
+		return (len(bytes.Trim(head, "0123456789. \n")) == 0 || starts(YOLOListStart)) && !ends("\n")
 	}
 	return false
 }

@@ -1,12 +1,14 @@
 package output
 
 import (
-	"encoding/json"
 	"fmt"
+	"image"
 	"io"
-	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/sambatch/sambatch/internal/errkind"
 	"github.com/sambatch/sambatch/internal/mask"
 )
 
@@ -16,25 +18,37 @@ var yolo = &Kind{
 	Files:    func(image string) []string { return []string{yoloLabels(image)} },
 	Write:    writeYOLOLabels,
 	Combined: yoloIndex, Combine: writeYOLOIndex, OnlyClasses: true,
+	Companions: yoloLists, CompanionPatterns: []string{yoloList("train"), yoloList("val"), yoloList("test")},
+	FormerName: func(image string) string { return "yolo/labels/" + stem(image) + ".txt" },
 }
 
 // Links are a YOLO data set's images. They are a kind of their own, since they follow an image that moves.
 var Links = &Kind{
-	Name: "yolo-images", Unlisted: true, Source: FromPath,
+	Name: "yolo-images", Unlisted: true, DropsNames: true, Source: FromPath,
 	Files: func(image string) []string { return []string{yoloImage(image)} },
 	Write: func(sink Sink, img *Image) error { return sink.Link(Link{yoloImage(img.Name), img.Path}) },
+
+	FormerName: func(image string) string { return "yolo/images/" + image },
 }
 
-const (
-	yoloIndex      = "yolo/data.yaml"
-	yoloIndexStart = "train: images\nval: images\nnames: ["
-)
+func yoloLabels(image string) string { return "yolo/labels/" + stem(yoloName(image)) + ".txt" }
+func yoloImage(image string) string  { return "yolo/images/" + yoloName(image) }
 
-func yoloLabels(image string) string { return "yolo/labels/" + stem(image) + ".txt" }
-func yoloImage(image string) string  { return "yolo/images/" + image }
+// yoloName leaves out folders called images, since ultralytics looks for labels beside the last of them.
+func yoloName(image string) string {
+	if !strings.Contains(image, "images/") {
+		return image
+	}
+	isImages := func(folder string) bool { return folder == "images/" }
+	return strings.Join(slices.DeleteFunc(strings.SplitAfter(image, "/"), isImages), "")
+}
 
 // writeYOLOLabels writes one polygon a line. An empty mask gets none, since ultralytics would misread a box among polygons.
 func writeYOLOLabels(sink Sink, img *Image) error {
+	orientation, err := img.IgnoredOrientation()
+	if err != nil {
+		return errkind.Mark(err, ErrUnfit)
+	}
 	return sink.File(yoloLabels(img.Name), func(w io.Writer) error {
 		for _, m := range img.Masks {
 			outline, class := mask.Join(polygonsOf(m, img.Simplify)), 0
@@ -46,7 +60,8 @@ func writeYOLOLabels(sink Sink, img *Image) error {
 			}
 			line := strconv.AppendInt(nil, int64(class), 10)
 			for _, corner := range outline {
-				line = fmt.Appendf(line, " %.6f %.6f", float64(corner.X)/float64(m.Width), float64(corner.Y)/float64(m.Height))
+				x, y := uprightFractions(corner, image.Pt(m.Width, m.Height), orientation)
+				line = fmt.Appendf(line, " %.6f %.6f", x, y)
 			}
 			if _, err := w.Write(append(line, '\n')); err != nil {
 				return err
@@ -56,19 +71,17 @@ func writeYOLOLabels(sink Sink, img *Image) error {
 	})
 }
 
-// notYAML matches what JSON may hold as it is, and YAML only when escaped. Otherwise JSON is valid YAML.
-var notYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
-
-func writeYOLOIndex(sink Sink, run *Run) error {
-	list, err := json.Marshal(run.Prompts.ClassNames())
-	if err != nil {
-		return err
+// uprightFractions places a corner of the stored pixels in the picture that ultralytics sees, since that always applies EXIF.
+func uprightFractions(corner, size image.Point, orientation int) (x, y float64) {
+	if slices.Contains([]int{2, 3, 7, 8}, orientation) {
+		corner.X = size.X - corner.X
 	}
-	names := notYAML.ReplaceAllStringFunc(string(list), func(character string) string {
-		return fmt.Sprintf(`\u%04x`, []rune(character)[0])
-	})
-	return sink.File(yoloIndex, func(w io.Writer) error {
-		_, err := fmt.Fprintf(w, "train: images\nval: images\nnames: %s\n", names)
-		return err
-	})
+	if slices.Contains([]int{3, 4, 6, 7}, orientation) {
+		corner.Y = size.Y - corner.Y
+	}
+	x, y = float64(corner.X)/float64(size.X), float64(corner.Y)/float64(size.Y)
+	if orientation >= 5 {
+		return y, x
+	}
+	return x, y
 }
