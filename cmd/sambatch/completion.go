@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sambatch/sambatch/internal/backend/devices"
+	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/job"
 	"github.com/sambatch/sambatch/internal/model/families"
 	"github.com/sambatch/sambatch/internal/output"
@@ -17,6 +18,7 @@ var flagChoices = map[string][]string{
 	"coco-segmentation": output.COCOForms,
 	"coordinates":       {"pixels", "fractions"},
 	"crowds":            {"keep", "prompt"},
+	"dataset-format":    dataset.Formats,
 	"device":            devices.Names,
 	"embedding-type":    output.EmbeddingTypes,
 	"engine":            {"native", "onnx"},

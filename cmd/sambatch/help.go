@@ -17,7 +17,7 @@ var flagGroups = []struct{ title, flags string }{
 	{"Planning", "gpu count"},
 	{"Input and output", "images dataset prompts out save overwrite prune shard"},
 	{"Model and device", "model device precision batch points-per-batch threads max-memory attention preprocess"},
-	{"Prompts", "strict coordinates box-format yolo-lines crowds encoding multimask embeddings"},
+	{"Prompts", "dataset-format strict coordinates box-format yolo-lines crowds encoding multimask embeddings"},
 	{"Automatic masks", "points-per-side pred-iou-thresh stability-score-thresh stability-score-offset box-nms-thresh " +
 		"crop-n-layers crop-nms-thresh crop-overlap-ratio crop-n-points-downscale-factor roi roi-points seed"},
 	{"Cleaning up masks", "clip-to-box min-mask-region-area largest-part grow max-mask-area no-overlap simplify"},

@@ -44,6 +44,7 @@ func Around(source string, images *inputs.List, promptPaths []string, encoding s
 		}
 		layout.Sources = append(layout.Sources, found)
 	}
+	n.warnings = append(n.warnings, layout.Splits.leaks(n.images)...)
 	layout.Indexes, layout.Warnings = n.indexes, slices.Compact(slices.Sorted(slices.Values(n.warnings)))
 	return layout
 }

@@ -183,7 +183,8 @@ func locate(written string, bases ...string) string {
 			}
 		}
 		var dropped string
-		if dropped, rest, _ = strings.Cut(rest, "/"); splitNamed(dropped) != "" && splitOfPath(rest) == "" {
+		dropped, rest, _ = strings.Cut(rest, "/")
+		if splitNamed(dropped) != "" && splitOfPath(rest) == "" {
 			break
 		}
 	}

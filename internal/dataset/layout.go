@@ -136,14 +136,14 @@ func absolute(path string) string {
 	return path
 }
 
-// Describe says in a few words what was found, such as "YOLO, 7 train and 2 val images, 2 classes (cat, dog)".
+// Describe says in a few words what was found, such as "YOLO, 9 images (train 7, val 2), 2 classes (cat, dog)".
 // Classes is nil for automatic masks.
 func (l *Layout) Describe(images []string, classes []string) string {
 	var parts []string
 	if l.Format != "" {
 		parts = append(parts, titles[l.Format])
 	}
-	counts, shared := map[string]int{}, 0
+	counts := map[string]int{}
 	for _, image := range images {
 		splits := l.Splits.Of(image)
 		for _, split := range splits {
@@ -151,8 +151,6 @@ func (l *Layout) Describe(images []string, classes []string) string {
 		}
 		if len(splits) == 0 {
 			counts[""]++
-		} else if len(splits) > 1 {
-			shared++
 		}
 	}
 	var shares []string
@@ -161,9 +159,6 @@ func (l *Layout) Describe(images []string, classes []string) string {
 	}
 	if counts[""] > 0 && shares != nil {
 		shares = append(shares, fmt.Sprint("no split ", counts[""]))
-	}
-	if shared > 0 {
-		shares = append(shares, fmt.Sprint(shared, " in more than one"))
 	}
 	if shares == nil {
 		shares = []string{"no splits"}

@@ -57,8 +57,10 @@ func (d *Dataset) Load(options prompts.Options) (*Contents, error) {
 	if c.Images.Len() == 0 {
 		return nil, fmt.Errorf("%s lists none of its images, such as %s; check the names in its lists", d.Root, l.found[0])
 	}
-	l.layout.Splits = l.members.splits(slices.Collect(c.Images.Names()))
-	l.layout.Indexes, l.layout.ClassFile, l.layout.Warnings = l.indexes, l.classes.file, l.warnings
+	images := slices.Collect(c.Images.Names())
+	l.layout.Splits = l.members.splits(images)
+	l.layout.Indexes, l.layout.ClassFile = l.indexes, l.classes.file
+	l.layout.Warnings = slices.Concat(l.warnings, l.layout.Splits.leaks(images))
 	c.Prompts, err = l.layout.join(sets, options)
 	return c, err
 }

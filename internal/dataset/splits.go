@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -87,6 +89,28 @@ func (s Splits) Of(image string) (names []string) {
 		}
 	}
 	return names
+}
+
+// leaks warns of images that are trained on and then validated or tested on, which flatters a model's scores.
+func (s Splits) leaks(images []string) (warnings []string) {
+	counts, examples := map[string]int{}, map[string]string{}
+	for _, image := range images {
+		splits := s.Of(image)
+		if len(splits) < 2 || splits[0] != train {
+			continue
+		}
+		for _, other := range splits[1:] {
+			counts[other]++
+			examples[other] = cmp.Or(examples[other], image)
+		}
+	}
+	for _, other := range splitOrder {
+		if counts[other] > 0 {
+			warnings = append(warnings, fmt.Sprintf("the data set has %s in both train and %s, such as %s, and so will the output",
+				counted(counts[other], "image", "images"), other, examples[other]))
+		}
+	}
+	return warnings
 }
 
 // members has each split's images, in any order and perhaps twice. The key "" is for images that are in no split.

@@ -32,7 +32,7 @@ func isYAML(path string) bool {
 func parseIndex(text string) (*index, error) {
 	var keys map[string]yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &keys); err != nil {
-		return nil, fmt.Errorf("%w; correct it, so that it has keys such as train: and names:", err)
+		return nil, fmt.Errorf("%w; correct it, so that it has keys such as train and names", err)
 	}
 	x, count := &index{splits: map[string][]string{}}, -1
 	for _, key := range sortedKeys(keys) {
@@ -238,7 +238,21 @@ func (x *index) base() string {
 	return own
 }
 
+// locate does not take images/ for holdout/images that is not there, since those are another split's.
 func (x *index) locate(written, base string) string {
+	found := x.locateAnyEnd(written, base)
+	if found == "" || found == from(base, written) {
+		return found
+	}
+	for _, paths := range x.splits {
+		if slices.ContainsFunc(paths, func(other string) bool { return from(base, other) == found }) {
+			return ""
+		}
+	}
+	return found
+}
+
+func (x *index) locateAnyEnd(written, base string) string {
 	if x.fromRoboflow {
 		// Its ../train/images is inside the export, whatever lies beside that.
 		if inside := locate(strings.TrimPrefix(written, "../"), base); inside != "" {

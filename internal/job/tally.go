@@ -50,11 +50,11 @@ func (j *Job) startTally(p *plan.Plan) *price.Job {
 	j.fitToMaps(p.Model.Sizes().Maps)
 	return &price.Job{
 		InsideROI: j.ROI != "" && j.ROIPoints == 0, FastDecode: j.Options.FastDecode,
-		Results: price.Results{Layout: j.layout(p)},
+		Results: price.Results{Layout: j.outputLayout(p)},
 	}
 }
 
-func (j *Job) layout(p *plan.Plan) output.Layout {
+func (j *Job) outputLayout(p *plan.Plan) output.Layout {
 	return output.Layout{
 		Size: cmp.Or(j.meanSize, output.SizeOf(usualPixels)), Maps: p.Model.Sizes().Maps,
 		EmbeddingType: j.EmbeddingType, COCOForm: j.COCOForm, Prompted: j.prompts != nil,
