@@ -83,10 +83,11 @@ func TestWhatCannotFitIsRefusedBeforeItIsTaken(t *testing.T) {
 		"points": func() string {
 			return `{"image": "same.jpg", "prompts": [{"points": [` + strings.Repeat("[1,1],", many) + "[1,1]]}]}"
 		},
-		"rows":         func() string { return "image,x,y\n" + strings.Repeat("same.jpg,1,1\n", many) },
-		"one long row": func() string { return "image,x,y\nsame.jpg,1,1" + strings.Repeat(",", 4*many) },
-		"a lost quote": func() string { return "image,x,y\n\"" + strings.Repeat("same.jpg,1,1\n", 3*many) },
-		"000042.txt":   func() string { return strings.Repeat("0 .5 .5 .1 .1\n", many) },
+		"rows":          func() string { return "image,x,y\n" + strings.Repeat("same.jpg,1,1\n", many) },
+		"absent images": func() string { return "image,x,y\n" + strings.Repeat("gone.jpg,1,1\n", many) },
+		"one long row":  func() string { return "image,x,y\nsame.jpg,1,1" + strings.Repeat(",", 4*many) },
+		"a lost quote":  func() string { return "image,x,y\n\"" + strings.Repeat("same.jpg,1,1\n", 3*many) },
+		"000042.txt":    func() string { return strings.Repeat("0 .5 .5 .1 .1\n", many) },
 	} {
 		path := folderOf(t, map[string]string{name: text()})
 		if !strings.HasSuffix(name, ".txt") {

@@ -128,6 +128,7 @@ func FuzzPrompts(f *testing.F) {
 	for _, seed := range []string{
 		strings.Replace(example, "a.jpg", "same.jpg", 1), "t\nimage;x;y;w;h;class\nsame.png;1,5;2;3;4;7", "1 .5 .5 .2 .2",
 		`{"images":[{"id":1,"file_name":"same.jpg"}],"annotations":[{"image_id":1,"bbox":[1,2,3,4]}]}`, `[{"image_id":42,"bbox":[1,2,3,4]}]`,
+		"same.png,9,2,3,4,cat\nx/é,1,1,1,1,cat", "ImageID,xyxy,conf\n42,(0 0 .5 .5),1\n*,1 2 3 4", "name,cx,cy,w,h\n*,.5,.5,-1,1",
 	} {
 		f.Add(seed)
 	}
@@ -136,7 +137,7 @@ func FuzzPrompts(f *testing.F) {
 		s, labels := newReader("f", "images", testImages, Options{}), &Image{}
 		_ = (&yoloReader{reader: newReader("f", "images", testImages, Options{})}).readLabels(literal(text), labels)
 		objects := labels.Objects
-		if s.parse(literal(text)) == nil {
+		if s.readWith(func() error { return s.parse(literal(text)) }) == nil {
 			s.ClassNames()
 			for _, img := range s.ByImage {
 				objects = append(objects, img.Wanted()...)
