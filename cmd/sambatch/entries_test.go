@@ -41,7 +41,7 @@ func TestExportsGiveTheMaskOfAPlainBox(t *testing.T) {
 		{"csv-normalised", "images", "p.csv", "taken as fractions", `"tile"`, exitDone},
 		{"csv-open-images", "images", "p.csv", "COCO output: Source", `"score":1,`, exitDone},
 		{"coco-foreign-path", "images", "p.json", "matched: 1 image", `"tile"`, exitDone},
-		{"result-prefixed-name", "images", "p.json", "matched: 1 image", `"image_id":42`, exitDone},
+		{"result-prefixed-name", "images", "p.json", "42 with COCO_val2014_000000000042.png", `"image_id":42`, exitDone},
 		{"yolo-list", "train.txt", "labels/train", "1 mask", "train/a.png", exitDone},
 		{"coco-zero-height-box", "images", "p.json", "(202.75, 30) has no area", `"tile"`, exitSomeFailed},
 	} {

@@ -18,6 +18,8 @@ type claims struct {
 	strangers map[[2]string]bool
 	// doubts gives the reason against a name, or with a slash at its end, against a folder's names.
 	doubts map[string]string
+	// numberWarning shows the first number that was matched with a longer name.
+	numberWarning string
 	// isFinal is set for the second reading.
 	isFinal bool
 }

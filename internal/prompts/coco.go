@@ -24,10 +24,11 @@ type dataSet struct {
 	annotationBytes int
 }
 
-// cocoImage is what an image's id stands for. One that is listed has either an image or an absentName.
+// cocoImage is what an image's id stands for. One that is listed has either an image, or says why that is absent.
 type cocoImage struct {
 	image       *Image
-	absentName  string
+	written     string
+	absent      error
 	line        int
 	annotations int
 }
@@ -78,11 +79,12 @@ func (j *jsonReader) addImage(line int) error {
 	id, written := j.record.text("id"), j.record.text("file_name")
 	name, err := j.names.find(written)
 	entry := j.dataSet.image(id)
+	entry.written = written
 	switch {
 	case id == "" || entry.isListed() || j.ByImage[name] != nil:
 		err = fmt.Errorf("image %q has no id, or shares its id or file with another; make each unique", written)
 	case errors.Is(err, errUnknown):
-		entry.absentName = written
+		entry.absent = err
 		j.Unused, err = appendWithin(j.memory, j.Unused, fields)
 	case err == nil:
 		width, _ := finite(j.record.text("width"))
@@ -186,7 +188,7 @@ func (j *jsonReader) addAnnotation(line int) error {
 	case !entry.isListed():
 		return atLine(line, fmt.Errorf(`image_id %q is not in "images"`, id))
 	case entry.image == nil:
-		return atLine(entry.line, j.names.unknown(entry.absentName))
+		return j.skip(j.path, line, entry.written, entry.absent)
 	}
 	class, err := j.classOf(j.record.text("category_id"))
 	if err != nil {
@@ -194,7 +196,7 @@ func (j *jsonReader) addAnnotation(line int) error {
 	}
 	object, err := j.annotation(&j.record, line)
 	if err != nil {
-		return atLine(line, err)
+		return atLine(line, j.skip(j.path, line, entry.written, err))
 	}
 	object.Class = class
 	if object.Fields, err = j.packer.pack(j.scanner.compact.Bytes()); err != nil {
@@ -224,6 +226,7 @@ func (j *jsonReader) annotation(r *record, line int) (object Object, err error) 
 	var box [4]float64
 	switch {
 	case object.Crowd:
+		j.Counts.Crowds++
 	case !readNumbers(r.get("bbox"), box[:]):
 		err = fmt.Errorf(`"bbox" is %.60s, not [x, y, width, height]`, cmp.Or(string(r.get("bbox")), "missing"))
 	default:

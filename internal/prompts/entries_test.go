@@ -133,6 +133,34 @@ func TestBadEntriesAreSkippedOrAllRefused(t *testing.T) {
 	}
 }
 
+func TestBadEntriesInJSON(t *testing.T) {
+	entries := strings.Join([]string{
+		`{"image_id": "a", "bbox": [9, 9, -8, -8]}`, `{"image_id": "gone", "bbox": [1, 1, 8, 8]}`,
+		`{"image_id": "a", "bbox": [1, 5, 8, 0]}`, `{"image_id": "a", "bbox": [1, 1, 8, 8], "iscrowd": 1}`,
+	}, ",\n")
+	for _, text := range []string{
+		"[" + entries + "]",
+		`{"images": [{"id": "a", "file_name": "a.jpg"}, {"id": "gone", "file_name": "gone"}], "annotations": [` + entries + "]}",
+	} {
+		s, err := readAs(t, text, Reading{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(s.Skipped) != 2 || s.Skipped[0].Image != "gone" || s.Skipped[1].Line != 3 || s.SwappedCorners != 1 || s.Crowds != 1 {
+			t.Errorf("%+v, %+v", s.Skipped, s.Counts)
+		}
+		if got := inPixels(t, text, Reading{}); got != "a object {1 1 9 9}" {
+			t.Error(got)
+		}
+		if got := inPixels(t, text, Reading{Strict: true}); !containsAll(got, "swapped", `line 2: "gone"`, "line 3") {
+			t.Errorf("--strict gave %s", got)
+		}
+	}
+	if got := inPixels(t, `[{"image_id": "a", "bbox": [1, 1, 8, 8]}, {"bbox": [1, 1, 8, 8]}]`, Reading{}); !strings.Contains(got, "names no image") {
+		t.Error(got)
+	}
+}
+
 func TestASourcesClassesComeFirst(t *testing.T) {
 	s, err := readAs(t, "image,x,y,class\na.jpg,5,5,fox\na.jpg,5,5,DOG\na.jpg,5,5,0", Reading{}, "cat", "dog")
 	if err != nil {

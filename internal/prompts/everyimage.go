@@ -3,11 +3,14 @@ package prompts
 // everyImage is the name that gives all images the same prompts.
 const everyImage = "*"
 
-// findOrEvery is find for the formats that allow everyImage.
+// findOrEvery is find for the formats that allow everyImage, and a bare number as a name.
 func (n *names) findOrEvery(written string) (string, error) {
-	if written == everyImage {
+	switch {
+	case written == everyImage:
 		n.anyFound = true
 		return everyImage, nil
+	case isDigits(written):
+		return n.findID(written)
 	}
 	return n.find(written)
 }

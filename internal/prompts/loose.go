@@ -13,7 +13,9 @@ import (
 
 var (
 	// uploadPrefix is what Label Studio puts before the name of a file that was uploaded.
-	uploadPrefix   = regexp.MustCompile(`^[0-9a-f]{8}(-|__)`)
+	uploadPrefix = regexp.MustCompile(`^[0-9a-f]{8}(-|__)`)
+	// datePrefix would pass for an uploadPrefix.
+	datePrefix     = regexp.MustCompile(`^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d`)
 	imageExtension = regexp.MustCompile(`\.(jpe?g|png|webp|tiff?|gif|bmp|avif|hei[cf])$`)
 	// lastNumber is a name's number if it stands apart, which the end of a hash does not.
 	lastNumber  = regexp.MustCompile(`(?:^\pL*|[^\pL\d])(\d+)$`)
@@ -40,12 +42,16 @@ func pathsIn(written string) []string {
 		}
 		paths = append(paths, fold(cleaned(address.Path)))
 	}
-	for _, name := range paths {
-		if folder, base := path.Split(name); uploadPrefix.MatchString(base) {
-			paths = append(paths, folder+uploadPrefix.ReplaceAllString(base, ""))
-		}
-	}
 	return slices.Compact(paths)
+}
+
+// beforeUpload returns a name without its uploadPrefix.
+func beforeUpload(name string) string {
+	folder, base := path.Split(name)
+	if datePrefix.MatchString(base) {
+		return name
+	}
+	return folder + uploadPrefix.ReplaceAllString(base, "")
 }
 
 // findByEnd takes the image whose path has the longest end in common with a name. A label file's name has a folder.
@@ -54,25 +60,39 @@ func (n *names) findByEnd(written, labelFolder string, indexes ...*index) (strin
 		return "", n.unknown(written)
 	}
 	paths := pathsIn(written)
-	for _, x := range indexes {
-		for _, spelled := range paths {
-			sought := spelled
-			if labelFolder != "" {
-				sought = strings.ReplaceAll(fold(labelFolder)+"/"+spelled, "/labels/", "/images/")
-			}
-			matches, err := n.longestEnd(x, sought)
-			if err == nil && matches == nil && x == &n.stemEnds && imageExtension.MatchString(sought) {
-				matches, err = n.longestEnd(x, stemOf(sought)) // the images were converted
-			}
-			if err != nil {
-				return "", err
-			}
-			if matches != nil {
-				return n.claimLoosely(written, sought, matches)
+	if labelFolder != "" {
+		for i, name := range paths {
+			paths[i] = strings.ReplaceAll(fold(labelFolder)+"/"+name, "/labels/", "/images/")
+		}
+	}
+	for _, keepsPrefix := range []bool{true, false} {
+		for _, x := range indexes {
+			for _, name := range paths {
+				sought := name
+				if !keepsPrefix {
+					sought = beforeUpload(name)
+				}
+				matches, err := n.imagesEndingLike(x, sought)
+				if err != nil {
+					return "", err
+				}
+				if matches != nil {
+					// The claim keeps the prefix, since two uploads of one name may be different images.
+					return n.claimLoosely(written, name, matches)
+				}
 			}
 		}
 	}
 	return "", n.unknown(written)
+}
+
+// imagesEndingLike allows for images that were converted to another format, if the index has no extensions.
+func (n *names) imagesEndingLike(x *index, name string) ([]string, error) {
+	matches, err := n.longestEnd(x, name)
+	if err == nil && matches == nil && x == &n.stemEnds && imageExtension.MatchString(name) {
+		return n.longestEnd(x, stemOf(name))
+	}
+	return matches, err
 }
 
 // longestEnd adds one folder at a time, while several images fit.
@@ -113,9 +133,15 @@ func (n *names) findByNumber(id string) (string, error) {
 	case err != nil:
 		return "", err
 	case matches == nil:
-		return "", &absentError{id, `this image_id is not among the images by name; add "file_name" to each result`}
+		return "", &absentError{id, `this number is not among the images' names; give the file's name, as "file_name" in a result`}
 	}
-	return n.claimLoosely(id, numberIn(id), matches)
+	image, err := n.claimLoosely(id, numberIn(id), matches)
+	if err == nil && n.numberWarning == "" && stemOf(path.Base(image)) != id {
+		// An id may just count the images of a data set, and then has nothing to do with their names.
+		n.numberWarning = fmt.Sprintf("numbers were matched with the ends of the images' names, such as %s with %s; "+
+			"if that is wrong, give the files' names instead", id, image)
+	}
+	return image, err
 }
 
 // splitIn returns "train", "val" or "test" if one of a path's last two folders is named for that split.

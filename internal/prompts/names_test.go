@@ -53,6 +53,8 @@ func TestALooseNameNeverTakesAnotherFilesImage(t *testing.T) {
 		{"set", "", "image", "a.jpg b.jpg", "cam1/a.jpg cam2/a.jpg cam2/b.jpg", "refused"},
 		{"set", "", "image", "a.jpg b.jpg", "up/7/a.jpg up/8/b.jpg up/7/a.jpg", "a.jpg b.jpg a.jpg"},
 		{"set", "", "image", "a.jpg b.jpg", "up/00000000-a.jpg up/11111111-a.jpg up/22222222-b.jpg", "- - b.jpg"},
+		{"set", "", "image", "a.jpg b.jpg", "20240131-a.jpg b.jpg", "- b.jpg"},
+		{"set", "", "image", "0007.jpg img_8.jpg", "7 8 9", "0007.jpg img_8.jpg -"},
 		{"set", "", "image", "a.jpg", "a.png a.jpg", "- a.jpg"},
 		{"set", "", "image", "a.jpg b.jpg", "a b.jpg a.txt", "a.jpg b.jpg -"},
 		{"set", "val", "image", "a.jpg train/b.jpg val/a.jpg val/x/c.jpg", "a.jpg b.jpg c", "val/a.jpg - val/x/c.jpg"},

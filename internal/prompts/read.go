@@ -137,6 +137,9 @@ func (r *reader) readWith(read func() error) error {
 		return err
 	}
 	r.LooseNames = len(r.names.loose)
+	if r.names.numberWarning != "" {
+		r.Warnings = append(r.Warnings, r.path+": "+r.names.numberWarning)
+	}
 	for _, img := range r.ByImage {
 		img.strict = r.Strict
 	}

@@ -1,14 +1,24 @@
 package prompts
 
+import "errors"
+
 // addResult takes an entry of a detector's list.
 func (j *jsonReader) addResult(line int) error {
-	name, err := j.imageOfResult()
+	written, find := j.record.text("image_id"), j.names.findID
+	if j.record.get("file_name") != nil {
+		written, find = j.record.text("file_name"), j.names.find
+	}
+	if written == "" {
+		return errors.New(`this result names no image; give it an "image_id" or a "file_name"`)
+	}
+	j.Results = true
+	name, err := find(written)
 	if err != nil {
-		return err
+		return j.skip(j.path, line, written, err)
 	}
 	object, err := j.annotation(&j.record, line)
 	if err != nil {
-		return err
+		return j.skip(j.path, line, written, err)
 	}
 	if object.Class, err = j.class(j.record.text("category_id")); err != nil {
 		return err
@@ -16,13 +26,5 @@ func (j *jsonReader) addResult(line int) error {
 	if object.Fields, err = j.packFields(&j.record); err != nil {
 		return err
 	}
-	j.Results = true
 	return j.add(j.image(name, line), object)
-}
-
-func (j *jsonReader) imageOfResult() (string, error) {
-	if j.record.get("file_name") != nil {
-		return j.names.find(j.record.text("file_name"))
-	}
-	return j.names.findID(j.record.text("image_id"))
 }
