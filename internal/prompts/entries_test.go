@@ -102,7 +102,7 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"Boxes\nimage,xmin,ymin,xmax\na.jpg,1,2,3", Reading{}, "line 2: the header lacks the column ymax"},
 		{"picture,xmin,ymin,xmax,ymax,class\na.jpg,1,2,3,4,cat", Reading{}, "no column for the image's name"},
 		{"image,a,b,c,d,class\na.jpg,1,2,3,4,cat", Reading{}, "no columns for a box or a point"},
-		{"a.jpg,3,10,10,50,50", Reading{}, "CSV with a header"},
+		{"a.jpg,3,10,10,50,50", Reading{}, "line 1: the file has no header"},
 		{"image,x,y\na.jpg,5,5\n,6,6", Reading{}, "line 3: image is empty"},
 		{"image,xyxy\na.jpg,1 2 3 4 5 6 7 8", Reading{}, "not four numbers"},
 		{"filename,file_size,region_shape_attributes\na.jpg,1,{}", Reading{}, "VIA"},

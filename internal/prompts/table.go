@@ -16,6 +16,9 @@ import (
 // thousands could be grouped digits as well as three decimals.
 var thousands = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
 
+var errNoHeader = errors.New("the file has no header, and this row does not show what its cells are; " +
+	"check its numbers, or add a header such as image,left,top,right,bottom,class")
+
 const (
 	separators     = ",;\t|"
 	maxTitleLines  = 20
@@ -66,6 +69,9 @@ func findTable(source text, memory *meter) (*table, error) {
 			if like, found := columnsLike(trimmed(cells)); found && mayBeRow {
 				t.columns, t.headerLine, t.headerEnd = like, 0, 0
 				return t, nil
+			}
+			if mostKnown == 0 && mayBeRow && len(cells) > 2 && imageExtension.MatchString(fold(cells[0])) {
+				failure = atLine(t.headerLine, errNoHeader)
 			}
 		}
 		// Rows under a header that is not understood must not pass for a file without one.
