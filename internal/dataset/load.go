@@ -50,7 +50,7 @@ func (d *Dataset) Load(options prompts.Options) (*Contents, error) {
 	if d.Format == COCO {
 		// A COCO file lists its own images, and each part has one file.
 		for i, set := range sets {
-			l.members[l.parts[i].split] = append(l.members[l.parts[i].split], sortedKeys(set.ByImage)...)
+			l.members.add(l.parts[i].split, sortedKeys(set.ByImage))
 		}
 	}
 	c := &Contents{Images: l.leaveOutUnlisted(all), Layout: &l.layout}
@@ -134,13 +134,7 @@ func (l *loader) addPart(p part) {
 	default:
 		l.addYOLOSources(p, images)
 	}
-	if p.split != "" || p.stems != nil || p.files != nil {
-		l.members[p.split] = append(l.members[p.split], images...)
-		return
-	}
-	for split, images := range byFolderNames(images) {
-		l.members[split] = append(l.members[split], images...)
-	}
+	l.members.add(p.split, images)
 }
 
 // choose returns the images that a VOC list names.

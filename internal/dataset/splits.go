@@ -116,6 +116,17 @@ func (s Splits) leaks(images []string) (warnings []string) {
 // members has each split's images, in any order and perhaps twice. The key "" is for images that are in no split.
 type members map[string][]string
 
+// add leaves the split to the images' folders if it is "".
+func (m members) add(split string, images []string) {
+	if split != "" {
+		m[split] = append(m[split], images...)
+		return
+	}
+	for split, images := range byFolderNames(images) {
+		m[split] = append(m[split], images...)
+	}
+}
+
 // splits names a whole folder in place of its images wherever it can, so that shards have little to store.
 func (m members) splits(images []string) (splits Splits) {
 	inFolder := countByFolder(images)

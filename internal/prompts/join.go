@@ -54,6 +54,10 @@ func (j *joiner) addClasses(set *Set) (numbers []int) {
 		j.numbers = map[string][]int{}
 	}
 	names, taken := set.ClassNames(), map[int]bool{}
+	if set.Classes == nil && len(names) > 0 {
+		j.Warnings = append(j.Warnings, "some prompts name their classes and others have only numbers, which become classes "+
+			"of their own; use names in all of them, or put a classes.txt beside YOLO labels")
+	}
 	numbers = make([]int, len(names))
 	for i, name := range names {
 		free := slices.DeleteFunc(slices.Clone(j.numbers[fold(name)]), func(class int) bool { return taken[class] })
