@@ -2,12 +2,9 @@ package prompts
 
 import (
 	"bufio"
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,50 +15,40 @@ import (
 // yoloReader takes a folder with a .txt file for each image that has objects.
 type yoloReader struct {
 	*reader
+	layout yoloLayout
 	// These are used again for each line.
 	lineBuffer []byte
 	values     []float64
 }
 
-func (r *reader) readFolder() error {
+func (r *reader) readYOLO(files []string) (err error) {
 	y := &yoloReader{reader: r, lineBuffer: make([]byte, 4<<10)}
-	r.memory.progress = func() float64 { return float64(len(r.ByImage)) / float64(len(r.names.images)) }
-	// The walk holds a folder's whole listing, which may have a file for every image.
-	if err := r.memory.reserve(len(r.names.images) * entryBytes); err != nil {
+	if y.layout, err = y.layoutOf(files); err != nil {
 		return err
 	}
-	err := fs.WalkDir(os.DirFS(r.path), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || !strings.EqualFold(path.Ext(name), ".txt") || strings.HasPrefix(entry.Name(), ".") {
-			return err
-		}
-		if err := y.readFile(name); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		return nil
-	})
-	if err == nil && len(r.ByImage) == 0 {
-		return errors.New("this folder has no YOLO label files; name the folder that mirrors --images")
-	}
-	return err
+	r.Classes = slices.Clone(r.source.Classes)
+	return r.readEach(files, yoloFormat, y.readFile, y.readOther)
 }
 
-func (y *yoloReader) readFile(name string) error {
-	imageName, err := y.names.findStem(stemOf(name))
-	namesClasses := errors.Is(err, errUnknown) && strings.EqualFold(path.Base(name), "classes.txt")
-	if err != nil && !namesClasses {
+func (y *yoloReader) readFile(source text, file labelFile) error {
+	img, err := y.imageOf(file, "")
+	if img == nil || err != nil {
 		return err
 	}
-	fullName := filepath.Join(y.path, name)
-	file, err := y.open(fullName)
-	if err != nil {
-		return err
+	img.Fractions = true
+	return y.readLabels(source, img, stemOf(file.name))
+}
+
+// readOther takes a .txt file that has no labels.
+func (y *yoloReader) readOther(file labelFile) error {
+	if !strings.EqualFold(path.Base(file.name), "classes.txt") {
+		y.StrayFiles++
+		return nil
 	}
-	defer file.Close()
-	if namesClasses {
-		return y.readClasses(file)
+	if len(y.source.Classes) > 0 {
+		return nil
 	}
-	y.ByImage[imageName] = &Image{File: fullName, Fractions: true}
-	return y.readLabels(file, y.ByImage[imageName])
+	return y.readLabelFile(file, func(source text, _ labelFile) error { return y.readClasses(source) })
 }
 
 func (y *yoloReader) eachLine(source text, visit func(content string, line int) error) error {
@@ -104,72 +91,68 @@ func (y *yoloReader) readClasses(source text) error {
 	return err
 }
 
-func (y *yoloReader) readLabels(source text, img *Image) error {
+func (y *yoloReader) readLabels(source text, img *Image, written string) error {
 	return y.eachLine(source, func(content string, line int) error {
-		content = strings.TrimSpace(content)
-		if content == "" || content[0] == '#' {
-			return nil
-		}
-		object, err := y.object(content)
-		if err != nil {
+		if err := y.readValues(content); err != nil || len(y.values) == 0 {
 			return err
+		}
+		object, err := y.object()
+		if err != nil {
+			return y.skip(img.File, line, written, err)
 		}
 		object.Line = line
 		return y.add(img, object)
 	})
 }
 
-// object takes a class and then a box or a polygon, with or without a confidence after it.
-func (y *yoloReader) object(line string) (object Object, err error) {
-	if err := y.readValues(line); err != nil {
-		return object, err
-	}
+// object takes the latest line's values.
+func (y *yoloReader) object() (object Object, err error) {
 	if len(y.values) < 5 {
 		return object, fmt.Errorf("it has %d numbers, and a box needs 5", len(y.values))
 	}
-	object.Class = int(y.values[0])
-	coordinates := y.values[1:]
-	if last := len(coordinates) - 1; last%2 == 0 {
-		if err := y.packer.addField([]byte(`"score"`), asJSON(coordinates[last])); err != nil {
-			return object, err
-		}
-		coordinates = coordinates[:last]
-	}
-	if object.Fields, err = y.packer.packDraft(); err != nil {
+	parts, err := y.layout.split(y.values[1:])
+	if err != nil {
 		return object, err
 	}
-	object.Prompt.Box, err = y.box(yoloBounds(coordinates))
-	return object, err
+	for _, value := range slices.Concat(parts.shape, parts.confidence) {
+		if !isFraction(value) {
+			return object, fmt.Errorf("%w; if more follows the box, say what with --yolo-lines", misfit(fmt.Sprint(value)))
+		}
+	}
+	object.Class = int(y.values[0])
+	if s := parts.shape; len(s) == 4 {
+		object.Prompt.Box, err = y.box(s[0]-s[2]/2, s[1]-s[3]/2, s[0]+s[2]/2, s[1]+s[3]/2)
+	} else {
+		object.Prompt.Box, err = y.boxAround(boundsOf(s...))
+	}
+	if err == nil && len(parts.confidence) > 0 {
+		err = y.packer.addField([]byte(`"score"`), asJSON(parts.confidence[0]))
+	}
+	if err == nil && len(parts.id) > 0 {
+		err = y.packer.addField([]byte(`"track_id"`), asJSON(parts.id[0]))
+	}
+	fields, packErr := y.packer.packDraft()
+	object.Fields = fields
+	return object, cmp.Or(err, packErr)
 }
 
+// readValues leaves none for a blank line or a comment.
 func (y *yoloReader) readValues(line string) error {
 	y.values = y.values[:0]
+	if strings.HasPrefix(strings.TrimSpace(line), "#") {
+		return nil
+	}
 	for word := range strings.FieldsSeq(line) {
-		// No value reaches 1,000, so a comma can only be decimal.
+		// No coordinate reaches 1,000, so a comma can only be decimal.
 		value, ok := finite(strings.Replace(word, ",", ".", 1))
-		fits := value >= -0.01 && value <= 1.01
-		if len(y.values) == 0 {
-			fits = value == float64(int(value)) && value >= 0 && value <= maxClassNumber
-		}
-		if !ok || !fits {
-			return fmt.Errorf("%.60q does not fit; a line is a class number, "+
-				"and then centre x, centre y, width and height from 0 to 1", word)
+		if !ok || len(y.values) == 0 && !(isWhole(value) && value <= maxClassNumber) {
+			return misfit(word)
 		}
 		y.values = append(y.values, value)
 	}
 	return nil
 }
 
-// yoloBounds takes a box's centre and size, or a polygon's corners.
-func yoloBounds(values []float64) (left, top, right, bottom float64) {
-	if len(values) == 4 {
-		x, y, width, height := values[0], values[1], values[2], values[3]
-		return x - width/2, y - height/2, x + width/2, y + height/2
-	}
-	left, top, right, bottom = values[0], values[1], values[0], values[1]
-	for corner := range slices.Chunk(values, 2) {
-		left, right = min(left, corner[0]), max(right, corner[0])
-		top, bottom = min(top, corner[1]), max(bottom, corner[1])
-	}
-	return left, top, right, bottom
+func misfit(word string) error {
+	return fmt.Errorf("%.60q does not fit; a line is a class number, and then centre x, centre y, width and height from 0 to 1", word)
 }
