@@ -19,15 +19,16 @@ type mergeSummary struct {
 	Failed     int   `json:"failed"`
 	Left       int   `json:"left"`
 	OutOfDate  int   `json:"out_of_date"`
+	entrySummary
 }
 
 func mergeCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "merge OUT",
-		Short: "Check that every shard has finished, and write the combined COCO file and preview",
-		Example: `  sambatch run --images photos/ --out results/ --save coco,preview --shard 0/2
-  sambatch run --images photos/ --out results/ --save coco,preview --shard 1/2
+		Short: "Check that all shards are done, and write the combined files",
+		Example: `  sambatch run --images photos/ --out results/ --save coco --shard 0/2
+  sambatch run --images photos/ --out results/ --save coco --shard 1/2
   sambatch merge results/`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -40,7 +41,7 @@ func mergeCommand() *cobra.Command {
 			shown := &imageProgress{out: command.ErrOrStderr()}
 			m, err := job.Merge(command.Context(), args[0], shown.Notice)
 			if err == nil && asJSON {
-				summary := mergeSummary{m.Shards, append([]int{}, m.Unfinished...), m.Done, m.Failed, m.Left, m.OutOfDate}
+				summary := mergeSummary{m.Shards, append([]int{}, m.Unfinished...), m.Done, m.Failed, m.Left, m.OutOfDate, summariseEntries(m.Entries)}
 				err = json.NewEncoder(command.OutOrStdout()).Encode(summary)
 			}
 			switch {
@@ -54,6 +55,8 @@ func mergeCommand() *cobra.Command {
 			reportState(command.ErrOrStderr(), m.State, args[0])
 			if m.Failed > 0 {
 				fmt.Fprintf(command.ErrOrStderr(), "%s has each failure's cause\n", filepath.Join(args[0], "journal.jsonl"))
+			}
+			if m.Failed > 0 || m.Entries.Skipped > 0 {
 				return errSomeFailed
 			}
 			return nil

@@ -16,7 +16,7 @@ import (
 )
 
 // Kinds is every format. A run saves them in this order.
-var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio}
+var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio, Skipped}
 
 // Source is what a kind's files are made from.
 type Source int
@@ -56,6 +56,8 @@ type Kind struct {
 
 	// Inverts says that --invert changes the files.
 	Inverts bool
+	// Simplifies says that --simplify changes an image's files.
+	Simplifies bool
 	// DropsNames says that the files' names leave out part of the image's, so that two images could share one.
 	DropsNames bool
 	// Expendable says that nobody edits the files by hand, so that a doubtful one is not worth keeping a copy of.
