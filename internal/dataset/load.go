@@ -50,15 +50,17 @@ func (d *Dataset) Load(options prompts.Options) (*Contents, error) {
 	if d.Format == COCO {
 		// A COCO file lists its own images, and each part has one file.
 		for i, set := range sets {
-			l.members[l.parts[i].split] = append(l.members[l.parts[i].split], sortedKeys(set.ByImage)...)
+			l.members.add(l.parts[i].split, sortedKeys(set.ByImage))
 		}
 	}
 	c := &Contents{Images: l.leaveOutUnlisted(all), Layout: &l.layout}
 	if c.Images.Len() == 0 {
 		return nil, fmt.Errorf("%s lists none of its images, such as %s; check the names in its lists", d.Root, l.found[0])
 	}
-	l.layout.Splits = l.members.splits(slices.Collect(c.Images.Names()))
-	l.layout.Indexes, l.layout.ClassFile, l.layout.Warnings = l.indexes, l.classes.file, l.warnings
+	images := slices.Collect(c.Images.Names())
+	l.layout.Splits = l.members.splits(images)
+	l.layout.Indexes, l.layout.ClassFile = l.indexes, l.classes.file
+	l.layout.Warnings = slices.Concat(l.warnings, l.layout.Splits.leaks(images))
 	c.Prompts, err = l.layout.join(sets, options)
 	return c, err
 }
@@ -132,13 +134,7 @@ func (l *loader) addPart(p part) {
 	default:
 		l.addYOLOSources(p, images)
 	}
-	if p.split != "" || p.stems != nil || p.files != nil {
-		l.members[p.split] = append(l.members[p.split], images...)
-		return
-	}
-	for split, images := range byFolderNames(images) {
-		l.members[split] = append(l.members[split], images...)
-	}
+	l.members.add(p.split, images)
 }
 
 // choose returns the images that a VOC list names.
