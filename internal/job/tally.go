@@ -57,7 +57,7 @@ func (j *Job) startTally(p *plan.Plan) *price.Job {
 func (j *Job) outputLayout(p *plan.Plan) output.Layout {
 	return output.Layout{
 		Size: cmp.Or(j.meanSize, output.SizeOf(usualPixels)), Maps: p.Model.Sizes().Maps,
-		EmbeddingType: j.EmbeddingType, COCOForm: j.COCOForm, Prompted: j.prompts != nil,
+		EmbeddingType: j.EmbeddingType, COCOForm: j.COCOForm, Prompted: j.prompts != nil, Split: len(j.splitNames()) > 0,
 	}
 }
 

@@ -19,6 +19,8 @@ type Layout struct {
 	EmbeddingType, COCOForm string
 	// Prompted says that the masks answer prompts, and are not automatic.
 	Prompted bool
+	// Split says that COCO output has each image twice: in coco.json, and in its split's file.
+	Split bool
 }
 
 // growth gives bytes from an image's size. An outline grows with the side, and a PNG's empty space with the pixels.
@@ -65,6 +67,9 @@ func (k *Kind) Bytes(l Layout) (forImage, forMask float64, exact bool) {
 	}
 	if l.Prompted {
 		e.mask.bySide *= e.prompted
+	}
+	if k == coco && l.Split {
+		return 2 * e.image.at(l.Size), 2 * e.mask.at(l.Size), false
 	}
 	return e.image.at(l.Size), e.mask.at(l.Size), false
 }
