@@ -102,7 +102,7 @@ func (n *neighbourhood) homesOf(folder string) (homes []string) {
 // classesOf takes the names from the nearest file that has any, and kpt_shape from the nearest data.yaml.
 func (n *neighbourhood) classesOf(labels string) (classes classList) {
 	for _, home := range n.homesOf(labels) {
-		l := n.list(home)
+		l := listFolder(home)
 		if d := n.indexed(l); d != nil && d.covers(labels) {
 			if classes.names == nil {
 				return d.classes
@@ -180,7 +180,7 @@ func (n *neighbourhood) findSplits() Splits {
 
 // listedIn returns the splits that a folder's index files give, if they tell the run's images apart.
 func (n *neighbourhood) listedIn(home string) Splits {
-	l := n.list(home)
+	l := listFolder(home)
 	d := n.indexed(l)
 	if d == nil || d.parts == nil {
 		d = &Dataset{Root: home, options: n.options}

@@ -14,14 +14,14 @@ import (
 )
 
 func (d *Dataset) findCOCO(root listing) candidate {
-	folders := append([]listing{root}, d.splitFolders(root)...)
+	folders := append([]listing{root}, splitFolders(root)...)
 	var files []cocoFile
 	for _, l := range folders {
-		for _, path := range slices.Concat(cocoFilesIn(l), cocoFilesIn(d.list(l.folder("annotations")))) {
+		for _, path := range slices.Concat(cocoFilesIn(l), cocoFilesIn(listFolder(l.folder("annotations")))) {
 			files = append(files, cocoFile{path, l})
 		}
 	}
-	for _, l := range append(d.splitFolders(d.list(root.folder("images"))), d.list(root.folder("images"))) {
+	for _, l := range append(splitFolders(listFolder(root.folder("images"))), listFolder(root.folder("images"))) {
 		for _, path := range cocoFilesIn(l) {
 			files = append(files, cocoFile{path, l})
 		}
@@ -86,7 +86,7 @@ func (d *Dataset) addCOCOFiles(files []cocoFile) error {
 		if file.home.path != d.Root {
 			split = cmp.Or(splitNamed(filepath.Base(file.home.path)), split)
 		}
-		if folder := d.imagesOfCOCO(file, split); folder != "" {
+		if folder := imagesOfCOCO(file, split); folder != "" {
 			d.parts = append(d.parts, part{split: split, folder: folder, labels: file.path})
 		} else {
 			d.warn("%s has no folder of images, so it is left out", file.path)
@@ -99,9 +99,9 @@ func (d *Dataset) addCOCOFiles(files []cocoFile) error {
 }
 
 // imagesOfCOCO prefers a folder of the file's own, such as val2017 for instances_val2017.json, to one that all share.
-func (d *Dataset) imagesOfCOCO(file cocoFile, split string) string {
+func imagesOfCOCO(file cocoFile, split string) string {
 	name := stem(filepath.Base(file.path))
-	shared := d.list(file.home.folder("images", "JPEGImages", "data"))
+	shared := listFolder(file.home.folder("images", "JPEGImages", "data"))
 	for _, l := range []listing{shared, file.home} {
 		if own := l.folder(name, strings.TrimPrefix(strings.TrimPrefix(name, "instances_"), "person_keypoints_")); own != "" {
 			return own
@@ -123,9 +123,9 @@ func (d *Dataset) imagesOfCOCO(file cocoFile, split string) string {
 		return file.home.path
 	case hasSplits && split != "":
 		return ""
-	case d.anyFolder(shared.path, listing.hasImages):
+	case anyFolder(shared.path, listing.hasImages):
 		return shared.path
-	case d.anyFolder(file.home.path, listing.hasImages):
+	case anyFolder(file.home.path, listing.hasImages):
 		return file.home.path
 	}
 	return ""

@@ -100,6 +100,18 @@ func (d *Dataset) open(path string) error {
 	return d.readYAML(path)
 }
 
+// Includes reports whether a folder is the root, or one of the data set's folders of images or labels.
+func (d *Dataset) Includes(folder string) bool {
+	folder = withoutLinks(folder)
+	name := strings.ToLower(filepath.Base(folder))
+	holdsLabels := (name == "labels" || name == "annotations") && isFolder(folder) && !holdsResults(folder)
+	if slices.ContainsFunc(d.parts, func(p part) bool { return p.folder != "" && withoutLinks(p.folder) == folder }) {
+		return true
+	}
+	root := withoutLinks(d.Root)
+	return folder == root || isWithin(folder, root) && (holdsLabels || holdsInputs(folder))
+}
+
 // candidate is a format that a folder fits.
 type candidate struct {
 	format string
@@ -112,7 +124,7 @@ type candidate struct {
 func (d *Dataset) openFolder(path string) error {
 	const deepest = 3
 	for range deepest {
-		root := d.list(path)
+		root := listFolder(path)
 		if root.err != nil {
 			return root.err
 		}

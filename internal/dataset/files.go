@@ -19,8 +19,8 @@ type listing struct {
 	err            error
 }
 
-// list gives an empty listing for the path "".
-func (d *Dataset) list(path string) listing {
+// listFolder gives an empty listing for the path "".
+func listFolder(path string) listing {
 	children, err := os.ReadDir(path)
 	l := listing{path: path, err: err}
 	for _, child := range children {
@@ -28,20 +28,25 @@ func (d *Dataset) list(path string) listing {
 		case inputs.IsLitter(name):
 		case child.Type().IsRegular() || !isFolder(l.join(name)):
 			l.files = append(l.files, name)
-		case !d.skips(l.join(name)):
+		case !holdsResults(l.join(name)):
 			l.folders = append(l.folders, name)
 		}
 	}
 	return l
 }
 
-func (d *Dataset) skips(folder string) bool {
-	return holdsResults(folder) || slices.ContainsFunc(d.options.Skip, func(skipped string) bool { return isSame(folder, skipped) })
+// holdsResults recognises the output folder of any run, unless that run wrote among its own images.
+func holdsResults(folder string) bool {
+	return isFolder(filepath.Join(folder, ".sambatch")) && !holdsInputs(folder)
 }
 
-// holdsResults recognises the output folder of any earlier run.
-func holdsResults(folder string) bool {
-	return exists(filepath.Join(folder, "run.json")) && isFolder(filepath.Join(folder, ".sambatch"))
+// holdsInputs looks for what no run writes at the top of its output: images, or a folder of them.
+func holdsInputs(folder string) bool {
+	children, _ := os.ReadDir(folder) // one that cannot be read gives no images either
+	return slices.ContainsFunc(children, func(child os.DirEntry) bool {
+		name := child.Name()
+		return inputs.HasImageName(name) || isImageFolder(name) || child.IsDir() && splitNamed(name) != ""
+	})
 }
 
 // resultsIn returns the children of a folder that hold results.
@@ -102,28 +107,28 @@ func (l listing) labelBesideImage(extension string) string {
 }
 
 // anyFolder reports whether a folder, or one that is a few levels inside it, passes a test.
-func (d *Dataset) anyFolder(path string, test func(listing) bool) bool {
+func anyFolder(path string, test func(listing) bool) bool {
 	const deepest = 8 // links may form a loop
 	var search func(path string, depth int) bool
 	search = func(path string, depth int) bool {
-		l := d.list(path)
+		l := listFolder(path)
 		return test(l) || depth < deepest && slices.ContainsFunc(l.folders, func(name string) bool { return search(l.join(name), depth+1) })
 	}
 	return search(path, 0)
 }
 
 // holds reports whether a file with that extension is anywhere in a folder.
-func (d *Dataset) holds(folder, extension string) bool {
-	return d.anyFolder(folder, func(l listing) bool {
+func holds(folder, extension string) bool {
+	return anyFolder(folder, func(l listing) bool {
 		return slices.ContainsFunc(l.withExtension(extension), func(path string) bool { return filepath.Base(path) != classesFile })
 	})
 }
 
 // splitFolders returns the children that are named for a split.
-func (d *Dataset) splitFolders(l listing) (children []listing) {
+func splitFolders(l listing) (children []listing) {
 	for _, name := range l.folders {
 		if splitNamed(name) != "" {
-			children = append(children, d.list(l.join(name)))
+			children = append(children, listFolder(l.join(name)))
 		}
 	}
 	return children
@@ -141,10 +146,12 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func isSame(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+// withoutLinks returns an absolute path, which leads through no link if it exists.
+func withoutLinks(path string) string {
+	if target, err := filepath.EvalSymlinks(absolute(path)); err == nil {
+		return target
+	}
+	return absolute(path)
 }
 
 // isWithin compares clean, absolute paths. A folder is within itself.

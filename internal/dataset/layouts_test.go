@@ -104,6 +104,7 @@ func TestYOLOExports(t *testing.T) {
 			"classes.txt": "cat\ndog\n", "notes.json": `{"categories": [{"id": 0, "name": "cat"}, {"id": 1, "name": "dog"}]}`,
 			"images/1f-a.jpg": "", "labels/1f-a.txt": dog,
 		}, "", "images/1f-a.jpg 1:dog", ""},
+		{"a split that a run wrote into", roboflow.with(files{"classes.txt": "cat\ndog", "valid/.sambatch/lock": ""}), "", inRoboflow, ""},
 		{"an earlier run's results", ultralytics.with(files{
 			"classes.txt": "cat\ndog", "images/out/run.json": "{}", "images/out/.sambatch/lock": "", "images/out/labels/a.png": "",
 		}), "", inUltralytics, ""},

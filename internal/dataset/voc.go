@@ -9,16 +9,16 @@ import (
 
 // findVOC looks in the root, in its splits, and in the years of a VOCdevkit.
 func (d *Dataset) findVOC(root listing) candidate {
-	folders := append([]listing{root}, d.splitFolders(root)...)
+	folders := append([]listing{root}, splitFolders(root)...)
 	for _, name := range root.folders {
 		if strings.HasPrefix(name, "VOC20") {
-			folders = append(folders, d.list(root.join(name)))
+			folders = append(folders, listFolder(root.join(name)))
 		}
 	}
 	var found []listing
 	var sign string
 	for _, l := range folders {
-		if _, labels := d.vocPairIn(l); labels != "" {
+		if _, labels := vocPairIn(l); labels != "" {
 			found, sign = append(found, l), cmp.Or(sign, labels)
 		}
 	}
@@ -36,7 +36,7 @@ func (d *Dataset) findVOC(root listing) candidate {
 }
 
 // vocPairIn returns a folder's images and their XML files. Either is "" if it is not there.
-func (d *Dataset) vocPairIn(l listing) (images, labels string) {
+func vocPairIn(l listing) (images, labels string) {
 	if l.labelBesideImage(".xml") != "" {
 		return l.path, l.path
 	}
@@ -45,11 +45,11 @@ func (d *Dataset) vocPairIn(l listing) (images, labels string) {
 		images = l.path
 	}
 	for _, labels := range []string{l.folder("Annotations"), l.folder("labels")} {
-		if d.holds(labels, ".xml") {
+		if holds(labels, ".xml") {
 			return images, labels
 		}
 	}
-	if d.anyFolder(images, func(l listing) bool { return l.labelBesideImage(".xml") != "" }) {
+	if anyFolder(images, func(l listing) bool { return l.labelBesideImage(".xml") != "" }) {
 		return images, images
 	}
 	return images, ""
@@ -57,11 +57,11 @@ func (d *Dataset) vocPairIn(l listing) (images, labels string) {
 
 // addVOC takes the splits from ImageSets/Main, where each line is an image's name without its extension.
 func (d *Dataset) addVOC(l listing) error {
-	images, labels := d.vocPairIn(l)
+	images, labels := vocPairIn(l)
 	if images == "" {
 		return fmt.Errorf("%s has no JPEGImages/ or images/ beside it; export the images too, or use --images with --prompts", d.name(labels))
 	}
-	sets := d.list(d.list(l.folder("ImageSets")).folder("Main", "Segmentation"))
+	sets := listFolder(listFolder(l.folder("ImageSets")).folder("Main", "Segmentation"))
 	lists := splitLists(sets)
 	if len(lists) == 0 {
 		whole := part{folder: images, labels: labels}

@@ -187,7 +187,7 @@ func (d *Dataset) readYAML(path string) error {
 	}
 	d.classes = x.classList
 	if len(x.splits) == 0 {
-		return d.readYOLOFolders(d.list(d.Root))
+		return d.readYOLOFolders(listFolder(d.Root))
 	}
 	return d.addIndexed(x)
 }

@@ -24,8 +24,8 @@ func (d *Dataset) findYOLO(root listing) candidate {
 	if file := root.file("obj.data"); file != "" {
 		return candidate{YOLO, file, func() error { return d.readDarknet(file) }}
 	}
-	for _, l := range append(d.splitFolders(root), root) {
-		if _, sign := d.yoloImagesIn(l); sign != "" {
+	for _, l := range append(splitFolders(root), root) {
+		if _, sign := yoloImagesIn(l); sign != "" {
 			return candidate{YOLO, sign, func() error { return d.readYOLOFolders(root) }}
 		}
 	}
@@ -33,15 +33,15 @@ func (d *Dataset) findYOLO(root listing) candidate {
 }
 
 // yoloImagesIn returns a folder's images, and if they have labels, where some of those are.
-func (d *Dataset) yoloImagesIn(l listing) (images, sign string) {
+func yoloImagesIn(l listing) (images, sign string) {
 	if beside := l.labelBesideImage(".txt"); beside != "" {
 		return l.path, beside
 	}
 	images = l.folder(imageFolders...)
-	if labels := l.folder("labels"); d.holds(labels, ".txt") {
+	if labels := l.folder("labels"); holds(labels, ".txt") {
 		return cmp.Or(images, l.path), labels
 	}
-	if d.anyFolder(images, hasTextBeside) {
+	if anyFolder(images, hasTextBeside) {
 		return images, images
 	}
 	return cmp.Or(images, l.path), ""
@@ -58,7 +58,7 @@ func isImageFolder(path string) bool {
 
 // readYOLOFolders is for a data set with no index. Lists such as train.txt give the splits, or else folders do.
 func (d *Dataset) readYOLOFolders(root listing) error {
-	children := d.splitFolders(root)
+	children := splitFolders(root)
 	if err := d.findClasses(append([]listing{root}, children...)...); err != nil {
 		return err
 	}
@@ -66,10 +66,10 @@ func (d *Dataset) readYOLOFolders(root listing) error {
 		return err
 	}
 	for _, child := range children {
-		images, _ := d.yoloImagesIn(child)
+		images, _ := yoloImagesIn(child)
 		d.parts = append(d.parts, part{split: splitNamed(filepath.Base(child.path)), folder: images})
 	}
-	if images, sign := d.yoloImagesIn(root); sign != "" && (images != root.path || root.hasImages()) {
+	if images, sign := yoloImagesIn(root); sign != "" && (images != root.path || root.hasImages()) {
 		d.parts = append(d.parts, part{folder: images})
 	}
 	if d.parts == nil {
@@ -130,9 +130,9 @@ func (d *Dataset) readDarknet(file string) error {
 		return err
 	}
 	if d.parts == nil {
-		return d.readYOLOFolders(d.list(d.Root))
+		return d.readYOLOFolders(listFolder(d.Root))
 	}
-	return d.findClasses(d.list(d.Root))
+	return d.findClasses(listFolder(d.Root))
 }
 
 // addFolderOrList keeps a listed image that is not there, which then fails by its name.
@@ -185,14 +185,14 @@ func swapLast(folder string, names []string, with string) string {
 func (d *Dataset) yoloLabelsOf(images string) string {
 	inside := filepath.Join(d.Root, "labels", d.name(images))
 	for _, labels := range []string{swapLast(images, imageFolders, "labels"), swapLast(images, imageFolders, "Labels"), inside} {
-		if d.holds(labels, ".txt") {
+		if holds(labels, ".txt") {
 			return labels
 		}
 	}
-	if d.anyFolder(images, hasTextBeside) {
+	if anyFolder(images, hasTextBeside) {
 		return images
 	}
-	if labels := filepath.Join(images, "labels"); d.holds(labels, ".txt") {
+	if labels := filepath.Join(images, "labels"); holds(labels, ".txt") {
 		return labels
 	}
 	return ""

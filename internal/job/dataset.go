@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/dataset"
-	"github.com/sambatch/sambatch/internal/folder"
 )
 
 // findInputs lists the images, and reads their prompts and splits.
@@ -26,8 +25,9 @@ func (j *Job) findInputs() error {
 }
 
 func (j *Job) loadDataset() error {
-	if folder.SameFile(j.Dataset.Root, j.Out) {
-		return fmt.Errorf("--out %s is the data set's own folder, where results would pass for its labels; name a folder inside or beside it", j.Out)
+	if j.Out != "" && j.Dataset.Includes(j.Out) {
+		return fmt.Errorf("--out %s is one of the data set's own folders, where results would pass for its images "+
+			"or labels; name a new folder", j.Out)
 	}
 	defer collectEagerly()()
 	contents, err := j.Dataset.Load(j.promptOptions())
