@@ -22,12 +22,18 @@ type dataSet struct {
 	seen []string
 	// annotationBytes is the memory that the annotations will take.
 	annotationBytes int
+	// absent has the listed images that are not in the run.
+	absent []*cocoImage
+	// segments counts those of a panoptic file.
+	segments int
 }
 
-// cocoImage is what an image's id stands for. One that is listed has either an image or an absentName.
+// cocoImage is what an image's id stands for. One that is listed has an image, or else absent says why it has none.
 type cocoImage struct {
 	image       *Image
-	absentName  string
+	absent      error
+	fileName    string
+	fields      Packed
 	line        int
 	annotations int
 }
@@ -82,15 +88,15 @@ func (j *jsonReader) addImage(line int) error {
 	case id == "" || entry.isListed() || j.ByImage[name] != nil:
 		err = fmt.Errorf("image %q has no id, or shares its id or file with another; make each unique", written)
 	case errors.Is(err, errUnknown):
-		entry.absentName = written
-		j.Unused, err = appendWithin(j.memory, j.Unused, fields)
+		entry.absent, entry.fields = err, fields
+		j.dataSet.absent, err = appendWithin(j.memory, j.dataSet.absent, entry)
 	case err == nil:
 		width, _ := finite(j.record.text("width"))
 		height, _ := finite(j.record.text("height"))
 		entry.image = j.image(name, line)
 		entry.image.Fields, entry.image.Size = fields, image.Pt(int(width), int(height))
 	}
-	entry.line = line
+	entry.fileName, entry.line = written, line
 	return atLine(line, err)
 }
 
@@ -108,22 +114,24 @@ func (j *jsonReader) finishDataSet(source text) error {
 	if err := j.takeCategories(j.record.get("categories")); err != nil {
 		return err
 	}
-	if err := j.memory.reserve(j.dataSet.annotationBytes); err != nil {
+	if err := j.memory.reserve(j.dataSet.annotationBytes + len(j.dataSet.absent)*entryBytes); err != nil {
 		return err
+	}
+	for _, entry := range j.dataSet.absent {
+		// With its annotations skipped, an image would pass for one that has no objects.
+		if entry.annotations == 0 {
+			j.Unused = append(j.Unused, entry.fields)
+		}
 	}
 	j.scanner = newScanner(source, j.memory)
 	err := j.scanner.object(func(key []byte) error {
-		switch {
-		case isKey(key, annotationsKey):
-			return j.eachRecord(j.addAnnotation)
-		case isKey(key, imagesKey):
-			return j.scanner.list(func(int) error { return nil })
+		if isKey(key, annotationsKey) {
+			return j.eachRecord(func(line int) error { return atLine(line, j.addAnnotation(line)) })
 		}
-		_, err := j.scanner.value()
-		return err
+		return j.scanner.passValue()
 	})
 	if err == nil && len(j.ByImage) == 0 {
-		return fmt.Errorf(`none of its "images" is among ours, such as %q; check --images`, j.names.images[0])
+		return fmt.Errorf(`none of its "images" is among ours, such as %q; check --images`, j.names.example())
 	}
 	return err
 }
@@ -179,31 +187,37 @@ func (j *jsonReader) takeCategories(list []byte) error {
 	return nil
 }
 
+var errUnlisted = &absentError{reason: `this image_id is not in "images"`}
+
 func (j *jsonReader) addAnnotation(line int) error {
 	id := j.record.text("image_id")
 	entry := j.dataSet.byID[id]
 	switch {
+	case id == "":
+		return errors.New(`this annotation has no "image_id"`)
 	case !entry.isListed():
-		return atLine(line, fmt.Errorf(`image_id %q is not in "images"`, id))
+		return j.skip(j.path, line, id, errUnlisted)
 	case entry.image == nil:
-		return atLine(entry.line, j.names.unknown(entry.absentName))
+		return j.skip(j.path, line, entry.fileName, entry.absent)
+	case j.record.get("bbox") == nil && isList(j.record.get(segmentsKey)):
+		return j.addSegments(entry, line)
 	}
-	class, err := j.classOf(j.record.text("category_id"))
+	return j.addObject(entry, j.scanner.compact.Bytes(), line)
+}
+
+// addObject takes the annotation in j.record. Text is its JSON.
+func (j *jsonReader) addObject(entry *cocoImage, text []byte, line int) error {
+	object, err := j.annotation(text, line)
 	if err != nil {
-		return atLine(line, err)
+		return j.skip(j.path, line, entry.fileName, err)
 	}
-	object, err := j.annotation(&j.record, line)
-	if err != nil {
-		return atLine(line, err)
-	}
-	object.Class = class
-	if object.Fields, err = j.packer.pack(j.scanner.compact.Bytes()); err != nil {
-		return atLine(line, err)
+	if object.Class, err = j.classOf(j.record.text("category_id")); err != nil {
+		return err
 	}
 	if entry.image.Objects == nil {
 		entry.image.Objects = make([]Object, 0, entry.annotations)
 	}
-	return atLine(line, j.add(entry.image, object))
+	return j.add(entry.image, object)
 }
 
 func (j *jsonReader) classOf(categoryID string) (int, error) {
@@ -215,19 +229,4 @@ func (j *jsonReader) classOf(categoryID string) (int, error) {
 		return 0, fmt.Errorf(`category_id %q is not in "categories"`, categoryID)
 	}
 	return class, nil
-}
-
-// annotation reads the prompt of a data set's annotation, or of a detector's result.
-func (j *jsonReader) annotation(r *record, line int) (object Object, err error) {
-	crowd := r.text("iscrowd")
-	object = Object{Line: line, Crowd: crowd == "1" || crowd == "true"}
-	var box [4]float64
-	switch {
-	case object.Crowd:
-	case !readNumbers(r.get("bbox"), box[:]):
-		err = fmt.Errorf(`"bbox" is %.60s, not [x, y, width, height]`, cmp.Or(string(r.get("bbox")), "missing"))
-	default:
-		object.Prompt.Box, err = j.box(box[0], box[1], box[0]+box[2], box[1]+box[3])
-	}
-	return object, err
 }

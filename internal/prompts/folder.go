@@ -1,7 +1,6 @@
 package prompts
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -48,9 +47,12 @@ func headOf(path string) []byte {
 		return nil
 	}
 	defer file.Close()
-	var head bytes.Buffer
-	_, _ = io.CopyN(&head, textfile.NewReader(file), 8<<10) // less will do
-	return head.Bytes()
+	return startOf(textfile.NewReader(file))
+}
+
+func startOf(source io.Reader) []byte {
+	head, _ := io.ReadAll(io.LimitReader(source, 8<<10)) // less will do
+	return head
 }
 
 // labelFile is a file with the labels of one image.
@@ -74,9 +76,10 @@ func (r *reader) onlyFile() labelFile { return r.labelFile(filepath.Base(r.path)
 // for more than the one that is written in it, which goes stale when both files are renamed.
 func (r *reader) imageOf(file labelFile, written string) (*Image, error) {
 	name, err := file.image, file.noImage
-	namesAnother := written != "" && fold(stemOf(path.Base(cleaned(written)))) != fold(stemOf(path.Base(file.name)))
+	ownStem, writtenBase := fold(stemOf(path.Base(file.name))), fold(path.Base(cleaned(written)))
+	namesAnother := written != "" && ownStem != writtenBase && ownStem != stemOf(writtenBase)
 	switch {
-	case err == nil && namesAnother && fold(cleaned(written)) != fold(stemOf(path.Base(file.name))):
+	case err == nil && namesAnother:
 		r.note("label files that name another image inside, matched by their own names")
 	case err != nil && written != "" && (namesAnother || !errors.Is(err, errUnknown)):
 		name, err = r.names.find(path.Join(path.Dir(file.name), cleaned(written)))
@@ -131,7 +134,7 @@ func (r *reader) listFolder() (files []string, err error) {
 		isHidden := strings.HasPrefix(path.Base(name), ".")
 		switch {
 		case err != nil:
-		case entry.IsDir() && entry.Name() == ".ipynb_checkpoints":
+		case entry.IsDir() && name != "." && holdsCopies(filepath.Join(r.path, name)):
 			return fs.SkipDir
 		case entry.IsDir(), pictureExtension.MatchString(path.Ext(name)) && !isHidden:
 		case isHidden:
@@ -144,6 +147,12 @@ func (r *reader) listFolder() (files []string, err error) {
 		return err
 	})
 	return files, err
+}
+
+// holdsCopies reports whether a folder is Jupyter's for backups, or an earlier run's output. Neither has the user's labels.
+func holdsCopies(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, ".sambatch"))
+	return err == nil || filepath.Base(folder) == ".ipynb_checkpoints"
 }
 
 // formatOf prefers YOLO to any other format, since converters leave their YOLO files beside the originals.
@@ -171,19 +180,20 @@ func (r *reader) formatOf(files []string) (*labelFormat, error) {
 }
 
 func (r *reader) readNamedClasses(files []string, format *labelFormat, read func(text, labelFile) error) error {
-	for _, name := range r.source.Classes {
-		if _, err := r.class(name); err != nil {
-			return err
-		}
-	}
-	err := r.readEach(files, format, read, func(labelFile) error {
-		r.StrayFiles++
-		return nil
-	})
+	err := r.readEach(files, format, read, r.passOver)
 	if err == nil {
 		r.settleClasses()
 	}
 	return err
+}
+
+// passOver counts a file that has the labels' extension, but neither their content nor an image. --strict lists it.
+func (r *reader) passOver(file labelFile) error {
+	r.StrayFiles++
+	if !r.Strict {
+		return nil
+	}
+	return r.skip(file.path, 0, stemOf(file.name), file.noImage)
 }
 
 // readEach reads the files that are named after an image first, so that they have the first claim to it.

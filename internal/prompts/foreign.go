@@ -31,7 +31,6 @@ var foreignFormats = []foreign{
 	{name: "a TFRecord file", remedy: useDatumaro, path: `\.(tf)?records?(-\d+-of-\d+)?$`},
 	{name: "a MATLAB, NumPy, HDF5 or pickle file", remedy: saveAsCSV, path: `\.(mat|np[yz]|h5|hdf5|pkl|pickle)$`},
 	{name: "a shapefile or GeoPackage", remedy: saveAsCSV + ", in pixels", path: `\.(shp|gpkg)$`},
-	{name: "GeoJSON", remedy: saveAsCSV + ", in pixels", signs: []string{`"type"\s*:\s*"Feature(Collection)?"`}},
 	{
 		name: "CVAT's own XML", remedy: "export the task from CVAT as COCO, YOLO or Pascal VOC",
 		signs: []string{`<annotations>`, `<(meta|image|track)[\s>]`},
@@ -56,10 +55,6 @@ var foreignFormats = []foreign{
 	{
 		name: "Supervisely's JSON", remedy: "export the project from Supervisely as COCO, YOLO or Pascal VOC",
 		signs: []string{`"classTitle"\s*:|"geometry_config"\s*:`},
-	},
-	{
-		name: "COCO's panoptic format", remedy: "name the data set's instances file, such as instances_val2017.json",
-		signs: []string{`"segments_info"\s*:`},
 	},
 	{name: "a KITTI label file", remedy: useDatumaro, signs: []string{`^\s*[A-Za-z]\S* (` + spaced + `){13}[-\d]`}},
 	{

@@ -15,12 +15,23 @@ type jsonReader struct {
 	topLevel      []byte
 	// dataSet is nil until a list of images or annotations turns up.
 	dataSet *dataSet
+	// largestAngle is among the boxes of five numbers.
+	largestAngle float64
 }
 
 var errNotAlone = errors.New("a COCO data set must be alone in its file")
 
 func (r *reader) readJSON(source text) error {
 	j := &jsonReader{reader: r, scanner: newScanner(source, r.memory)}
+	err := j.readValues(source)
+	if errors.Is(err, errIsLabelme) {
+		return r.readLabelme(source, r.onlyFile())
+	}
+	j.warnOfRadians()
+	return err
+}
+
+func (j *jsonReader) readValues(source text) error {
 	for {
 		next, err := j.scanner.peek()
 		switch {
@@ -82,7 +93,9 @@ func (j *jsonReader) addRecord(object []byte, line int) error {
 	switch {
 	case err != nil:
 	case j.record.get("bbox") != nil && j.record.get("prompts") == nil:
-		err = j.addResult(line)
+		err = j.addResult(object, line)
+	case j.record.get(shapesKey) != nil && j.record.get("prompts") == nil && len(j.ByImage) == 0:
+		err = errIsLabelme
 	default:
 		err = j.addOwn(line)
 	}

@@ -34,7 +34,11 @@ type labelmeReader struct {
 	groupsWithArea map[string]bool
 }
 
-var errNotLabelme = errors.New(`a labelme file is one object, with a list of "shapes"`)
+var (
+	errNotLabelme = errors.New(`a labelme file is one object, with a list of "shapes"`)
+	// errIsLabelme hands a file over from the reader of other JSON.
+	errIsLabelme = errors.New("this is a labelme file")
+)
 
 func (r *reader) readLabelme(source text, file labelFile) error {
 	l := &labelmeReader{

@@ -87,10 +87,19 @@ func TestWhatCannotFitIsRefusedBeforeItIsTaken(t *testing.T) {
 		"absent images": func() string { return "image,x,y\n" + strings.Repeat("gone.jpg,1,1\n", many) },
 		"one long row":  func() string { return "image,x,y\nsame.jpg,1,1" + strings.Repeat(",", 4*many) },
 		"a lost quote":  func() string { return "image,x,y\n\"" + strings.Repeat("same.jpg,1,1\n", 3*many) },
-		"000042.txt":    func() string { return strings.Repeat("0 .5 .5 .1 .1\n", many) },
+		"000042.xml": func() string {
+			return "<annotation>" + strings.Repeat("<object><name>a</name></object>", many/2) + "</annotation>"
+		},
+		"000042.json": func() string {
+			return `{"shapes": [` + repeated(many/3, `{"label": "a", "group_id": %d, "points": [[1, 1], [2, 2]]}`, ",") + "]}"
+		},
+		"segments": func() string {
+			return cocoOf(`{"image_id": 1, "segments_info": [` + repeated(many/8, `{"id":%d,"bbox":[1,1,1,1]}`, ",") + "]}")
+		},
+		"000042.txt": func() string { return strings.Repeat("0 .5 .5 .1 .1\n", many) },
 	} {
 		path := folderOf(t, map[string]string{name: text()})
-		if !strings.HasSuffix(name, ".txt") {
+		if filepath.Ext(name) == "" {
 			path = filepath.Join(path, name)
 		}
 		debug.FreeOSMemory()

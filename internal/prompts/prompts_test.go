@@ -101,7 +101,7 @@ func TestBadPromptsNameTheFileLineAndCause(t *testing.T) {
 		own(strings.Repeat("[", 20000)):            "max depth",
 		own(`{"box": [0`)[:45]:                     "ends early",
 
-		coco(``, `"image_id": 2, "bbox": [0, 0, 1, 1]`):                             `"2" is not in`,
+		coco(``, `"bbox": [0, 0, 1, 1]`):                                            `no "image_id"`,
 		coco(``, `"image_id": 1, "bbox": [200, 0, 1, 1]`):                           "outside",
 		"\n" + coco(`, "width": 100, "height": 200`, `"image_id": 1, "iscrowd": 1`): "--exif",
 		"[\n" + `{"image_id": "same", "bbox": [0, 0, 1, 1]}]`:                       "same.jpg or same.png",
@@ -134,9 +134,8 @@ func FuzzPrompts(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ToValidUTF8(strings.ReplaceAll(text, "\r", "\n"), "?") // as textfile gives it
-		s, labels := newReader("f", "images", testImages, Options{}), &Image{}
-		_ = (&yoloReader{reader: newReader("f", "images", testImages, Options{})}).readLabels(literal(text), labels)
-		objects := labels.Objects
+		s := newReader("f", "images", testImages, Options{})
+		var objects []Object
 		if s.readWith(func() error { return s.parse(literal(text)) }) == nil {
 			s.ClassNames()
 			for _, img := range s.ByImage {

@@ -2,6 +2,7 @@ package prompts
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -71,7 +72,7 @@ func ReadSource(source Source, root string, images []string, options Options) (*
 		r.names.labelFolder = filepath.ToSlash(whole)
 		err = r.readWith(r.readFolder)
 	} else {
-		err = r.readFile()
+		err = nameFormat(path, r.readFile())
 	}
 	if r.notUnicode > maxWarnings {
 		more := fmt.Sprintf("%d more files in %s are not Unicode either", r.notUnicode-maxWarnings, path)
@@ -100,7 +101,7 @@ func newReader(path, root string, images []string, options Options) *reader {
 
 // open warns of a file whose encoding is a guess.
 func (r *reader) open(path string) (*textfile.File, error) {
-	file, err := textfile.Open(path, r.encoding)
+	file, err := textfile.Open(path, cmp.Or(r.encoding, declaredEncoding(path)))
 	if err != nil || file.NotUnicodeLine == 0 {
 		return file, err
 	}
@@ -157,6 +158,10 @@ func (r *reader) parse(source text) error {
 		return err
 	case first == '{' || first == '[':
 		err = r.readJSON(source)
+	case first == '<' && vocFormat.start.Match(startOf(source.Reader())):
+		err = r.readVOC(source, r.onlyFile())
+	case yoloFormat.hasExtension(r.path) && yoloFormat.start.Match(startOf(source.Reader())):
+		return r.readYOLOFile(source)
 	default:
 		err = r.readCSV(source)
 	}

@@ -126,8 +126,12 @@ func (r *record) get(name string) []byte {
 }
 
 // text returns a string, or a number in its shortest form.
-func (r *record) text(name string) string {
-	value := r.get(name)
+func (r *record) text(name string) string { return textOf(r.get(name)) }
+
+func textOf(value []byte) string {
+	if string(value) == "null" {
+		return ""
+	}
 	if len(value) > 0 && value[0] == '"' {
 		return string(unquote(value))
 	}

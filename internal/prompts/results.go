@@ -1,22 +1,21 @@
 package prompts
 
-// addResult takes an entry of a detector's list.
-func (j *jsonReader) addResult(line int) error {
+import "cmp"
+
+// addResult takes the entry of a detector's list in j.record. Text is its JSON.
+func (j *jsonReader) addResult(text []byte, line int) error {
+	j.Results = true
 	name, err := j.imageOfResult()
-	if err != nil {
-		return err
+	var object Object
+	if err == nil {
+		object, err = j.annotation(text, line)
 	}
-	object, err := j.annotation(&j.record, line)
 	if err != nil {
-		return err
+		return j.skip(j.path, line, cmp.Or(j.record.text("file_name"), j.record.text("image_id")), err)
 	}
 	if object.Class, err = j.class(j.record.text("category_id")); err != nil {
 		return err
 	}
-	if object.Fields, err = j.packFields(&j.record); err != nil {
-		return err
-	}
-	j.Results = true
 	return j.add(j.image(name, line), object)
 }
 

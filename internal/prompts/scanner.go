@@ -114,6 +114,25 @@ func (s *scanner) value() (line int, err error) {
 	return line, nil
 }
 
+// passValue goes past one value, which it neither checks nor holds in memory.
+func (s *scanner) passValue() error {
+	if _, err := s.peek(); err != nil {
+		return atLine(s.line, err)
+	}
+	line := s.line
+	var end valueEnd
+	for complete := false; !complete; {
+		piece, err := s.buffered()
+		if err != nil {
+			return atLine(line, err)
+		}
+		var length int
+		length, complete = end.find(piece)
+		s.skip(piece[:length])
+	}
+	return nil
+}
+
 func (s *scanner) extend(piece []byte) (err error) {
 	if len(s.raw)+len(piece) > cap(s.raw) {
 		// One lost quote or bracket would otherwise make a single value of the rest of the file.

@@ -35,17 +35,24 @@ func (r *reader) boxAround(b bounds) (*sambatch.Box, error) {
 	return r.box(b.left, b.top, b.right, b.bottom)
 }
 
-// turnedBox returns the upright bounds of a box that is turned about its centre, which are the same either way round.
-func (r *reader) turnedBox(x, y, width, height, radians float64) (*sambatch.Box, error) {
-	if width != 0 && height != 0 && radians != 0 {
-		sin, cos := math.Abs(math.Sin(radians)), math.Abs(math.Cos(radians))
-		width, height = math.Abs(width)*cos+math.Abs(height)*sin, math.Abs(width)*sin+math.Abs(height)*cos
-		r.note(rotatedNote)
-		// Rounding takes away the noise of a sine, which may differ between processors.
-		round := func(value float64) float64 { return math.Round(value*1e6) / 1e6 }
-		return r.box(round(x-width/2), round(y-height/2), round(x+width/2), round(y+height/2))
+// turn replaces a box by the upright bounds that it has when it is turned about its centre, either way round.
+func (r *reader) turn(box *sambatch.Box, radians float64) error {
+	if radians == 0 {
+		return nil
 	}
-	return r.box(x-width/2, y-height/2, x+width/2, y+height/2)
+	x, y := (box.X0+box.X1)/2, (box.Y0+box.Y1)/2
+	halfWidth, halfHeight := (box.X1-box.X0)/2, (box.Y1-box.Y0)/2
+	sin, cos := math.Abs(math.Sin(radians)), math.Abs(math.Cos(radians))
+	across, down := halfWidth*cos+halfHeight*sin, halfWidth*sin+halfHeight*cos
+	// Rounding takes away the noise of a sine, which may differ between processors.
+	round := func(value float64) float64 { return math.Round(value*1e6) / 1e6 }
+	upright, err := r.box(round(x-across), round(y-down), round(x+across), round(y+down))
+	if err != nil {
+		return err
+	}
+	*box = *upright
+	r.note(rotatedNote)
+	return nil
 }
 
 func toRadians(degrees float64) float64 { return degrees * math.Pi / 180 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"image"
+	"math"
 	"path"
 	"regexp"
 	"strconv"
@@ -16,17 +17,13 @@ type vocReader struct {
 	*reader
 	file labelFile
 	img  *Image
-	// firstPixel is the number that the file gives the first column and row.
-	firstPixel float64
+	// countsFromOne says that the file gives the first column and row the number 1.
+	countsFromOne bool
 }
 
 // challengeName marks the files of the VOC challenge, whose corners are pixels that count from 1.
 // Labelling tools write the same elements, but measure from 0.
 var challengeName = regexp.MustCompile(`(?i)VOC ?20\d\d`)
-
-func (r *reader) readVOCFile(source text) error {
-	return r.readVOC(source, r.onlyFile())
-}
 
 func (r *reader) readVOC(source text, file labelFile) error {
 	root, err := parseXML(source, "annotation", r.memory)
@@ -42,9 +39,8 @@ func (r *reader) readVOC(source text, file labelFile) error {
 		return err
 	}
 	v.img.Size = statedSize(root.child("size").child("width").text(), root.child("size").child("height").text())
-	if origin := root.child("source"); challengeName.MatchString(origin.child("database").text() + origin.child("annotation").text()) {
-		v.firstPixel = 1
-	}
+	origin := root.child("source")
+	v.countsFromOne = challengeName.MatchString(origin.child("database").text() + origin.child("annotation").text())
 	return v.addObjectsIn(root)
 }
 
@@ -52,7 +48,7 @@ func (r *reader) readVOC(source text, file labelFile) error {
 func statedSize(width, height string) image.Point {
 	x, hasX := finite(width)
 	y, hasY := finite(height)
-	if !hasX || !hasY || x < 1 || y < 1 {
+	if !hasX || !hasY || min(x, y) < 1 || max(x, y) > math.MaxInt32 {
 		return image.Point{}
 	}
 	return image.Pt(int(x), int(y))
@@ -122,23 +118,36 @@ func (v *vocReader) addBox(object, box *element) (err error) {
 	return v.add(v.img, added)
 }
 
-func (v *vocReader) boxOf(object, box *element) (*sambatch.Box, error) {
-	if box.name == "robndbox" {
-		n, err := box.numbers("cx", "cy", "w", "h", "angle")
-		if err != nil {
-			return nil, err
-		}
-		return v.turnedBox(n[0], n[1], n[2], n[3], n[4])
+func (v *vocReader) boxOf(object, shape *element) (*sambatch.Box, error) {
+	if shape.name == "robndbox" {
+		return v.rotatedBox(shape)
 	}
-	n, err := box.numbers("xmin", "ymin", "xmax", "ymax")
+	n, err := shape.numbers("xmin", "ymin", "xmax", "ymax")
 	if err != nil {
 		return nil, err
 	}
-	left, top, right, bottom := n[0]-v.firstPixel, n[1]-v.firstPixel, n[2], n[3]
-	if degrees := cvatRotation(object); degrees != 0 {
-		return v.turnedBox((left+right)/2, (top+bottom)/2, right-left, bottom-top, toRadians(degrees))
+	// A 0 shows a converter that has only copied the challenge's name.
+	if v.countsFromOne && min(n[0], n[1]) >= 1 {
+		n[0], n[1] = n[0]-1, n[1]-1
 	}
-	return v.box(left, top, right, bottom)
+	box, err := v.box(n[0], n[1], n[2], n[3])
+	if err != nil {
+		return nil, err
+	}
+	return box, v.turn(box, toRadians(cvatRotation(object)))
+}
+
+// rotatedBox takes what roLabelImg writes, whose angle is in radians.
+func (v *vocReader) rotatedBox(shape *element) (*sambatch.Box, error) {
+	n, err := shape.numbers("cx", "cy", "w", "h", "angle")
+	if err != nil {
+		return nil, err
+	}
+	box, err := v.boxIn(centreAndSize, [4]float64(n[:4]))
+	if err != nil {
+		return nil, err
+	}
+	return box, v.turn(box, n[4])
 }
 
 // cvatRotation returns the angle that CVAT lists among an object's attributes.

@@ -52,8 +52,11 @@ func (e *element) numbers(names ...string) (values []float64, err error) {
 
 var xmlDeclaration = regexp.MustCompile(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"']+)`)
 
-// declaredEncoding returns the encoding that an XML file names, unless that is Unicode.
+// declaredEncoding returns the encoding that an XML file names, unless that is Unicode, which needs no name.
 func declaredEncoding(path string) string {
+	if !vocFormat.hasExtension(path) {
+		return ""
+	}
 	match := xmlDeclaration.FindSubmatch(headOf(path))
 	if match == nil || strings.HasPrefix(strings.ToLower(string(match[1])), "utf") {
 		return ""

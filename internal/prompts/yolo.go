@@ -21,13 +21,27 @@ type yoloReader struct {
 	values     []float64
 }
 
+func newYOLOReader(r *reader) *yoloReader {
+	r.Classes = slices.Clone(r.source.Classes)
+	return &yoloReader{reader: r, lineBuffer: make([]byte, 4<<10)}
+}
+
 func (r *reader) readYOLO(files []string) (err error) {
-	y := &yoloReader{reader: r, lineBuffer: make([]byte, 4<<10)}
-	if y.layout, err = y.layoutOf(files); err != nil {
+	y := newYOLOReader(r)
+	if y.layout, err = y.layoutOf(y.survey(files)); err != nil {
 		return err
 	}
-	r.Classes = slices.Clone(r.source.Classes)
 	return r.readEach(files, yoloFormat, y.readFile, y.readOther)
+}
+
+// readYOLOFile takes a label file that was given by itself.
+func (r *reader) readYOLOFile(source text) (err error) {
+	y, file, survey := newYOLOReader(r), r.onlyFile(), newYOLOSurvey()
+	y.surveyFile(survey, file.name, source)
+	if y.layout, err = y.layoutOf(survey); err != nil {
+		return err
+	}
+	return y.readFile(source, file)
 }
 
 func (y *yoloReader) readFile(source text, file labelFile) error {
@@ -42,8 +56,7 @@ func (y *yoloReader) readFile(source text, file labelFile) error {
 // readOther takes a .txt file that has no labels.
 func (y *yoloReader) readOther(file labelFile) error {
 	if !strings.EqualFold(path.Base(file.name), "classes.txt") {
-		y.StrayFiles++
-		return nil
+		return y.passOver(file)
 	}
 	if len(y.source.Classes) > 0 {
 		return nil

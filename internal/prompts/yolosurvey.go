@@ -19,12 +19,17 @@ type yoloSurvey struct {
 	// lengths counts the lines with more than a box and a confidence by their numbers, without any id.
 	lengths map[int]int
 
+	// These count the lines whose last number could be a tracker's id.
 	endWhole, endAboveOne, mayEndInFirstID int
-	withVisibilities, withVisible          int
-	fitPose, fitPoseOnly                   int
+	// These count the lines with a keypoint's visibility in every third place, and those where one of them is 2.
+	withVisibilities, withVisible int
+	// These count the lines that make a box around keypoints, and those of them that make no likely polygon.
+	fitPose, fitPoseOnly int
 }
 
-func count(counter *int, condition bool) {
+func newYOLOSurvey() *yoloSurvey { return &yoloSurvey{lengths: map[int]int{}} }
+
+func countIf(counter *int, condition bool) {
 	if condition {
 		*counter++
 	}
@@ -34,10 +39,10 @@ func (s *yoloSurvey) add(numbers []float64) {
 	s.longLines++
 	last := numbers[len(numbers)-1]
 	all, anyVisible := hasVisibilities(numbers)
-	count(&s.withVisibilities, all)
-	count(&s.withVisible, anyVisible)
-	count(&s.endWhole, isWhole(last))
-	count(&s.mayEndInFirstID, mayEndInFirstID(numbers))
+	countIf(&s.withVisibilities, all)
+	countIf(&s.withVisible, anyVisible)
+	countIf(&s.endWhole, isWhole(last))
+	countIf(&s.mayEndInFirstID, mayEndInFirstID(numbers))
 	if isWhole(last) && last > 1 {
 		s.endAboveOne++
 		numbers = numbers[:len(numbers)-1]
@@ -48,7 +53,7 @@ func (s *yoloSurvey) add(numbers []float64) {
 	s.lengths[len(numbers)]++
 	if fitsPose(numbers) {
 		s.fitPose++
-		count(&s.fitPoseOnly, !isOutline(numbers))
+		countIf(&s.fitPoseOnly, !isOutline(numbers))
 	}
 }
 
@@ -65,7 +70,7 @@ var errSurveyed = errors.New("enough lines were seen")
 
 // survey passes over whatever it cannot read, which the reading itself then reports.
 func (y *yoloReader) survey(files []string) *yoloSurvey {
-	s := &yoloSurvey{lengths: map[int]int{}}
+	s := newYOLOSurvey()
 	opened := 0
 	for _, name := range files {
 		if s.lines >= surveyedLines || opened >= surveyedLines && s.lines > 0 {
@@ -79,10 +84,14 @@ func (y *yoloReader) survey(files []string) *yoloSurvey {
 			continue
 		}
 		opened++
-		_ = y.eachLine(file, func(content string, line int) error { return y.surveyLine(s, name, content, line) })
+		y.surveyFile(s, name, file)
 		_ = file.Close()
 	}
 	return s
+}
+
+func (y *yoloReader) surveyFile(s *yoloSurvey, name string, source text) {
+	_ = y.eachLine(source, func(content string, line int) error { return y.surveyLine(s, name, content, line) })
 }
 
 func (y *yoloReader) surveyLine(s *yoloSurvey, name, content string, line int) error {
@@ -102,9 +111,9 @@ func (y *yoloReader) surveyLine(s *yoloSurvey, name, content string, line int) e
 }
 
 // layoutOf goes by --yolo-lines, then by the data set's kpt_shape, and then by the numbers.
-func (y *yoloReader) layoutOf(files []string) (yoloLayout, error) {
-	s := y.survey(files)
-	layout := yoloLayout{kind: y.YOLOLines, tracked: y.YOLOLines == "track" || s.endAboveOne > 0 && s.endWhole*2 > s.longLines}
+func (y *yoloReader) layoutOf(s *yoloSurvey) (yoloLayout, error) {
+	endInIDs := s.endAboveOne > 0 && s.endWhole*2 > s.longLines
+	layout := yoloLayout{kind: y.YOLOLines, tracked: y.YOLOLines == "track" || endInIDs}
 	keypoints := y.source.Keypoints[0] * y.source.Keypoints[1]
 	switch {
 	case layout.kind == "pose", layout.kind == "" && keypoints > 0:
