@@ -96,6 +96,12 @@ func TestAMergeListsSkippedEntries(t *testing.T) {
 	if o.status != exitSomeFailed || o.entries(t).SkippedEntries != 1 || !strings.Contains(w.read("out/skipped.csv"), "(10, 68) has no area") {
 		t.Fatalf("status %d, %q: %s", o.status, w.read("out/skipped.csv"), o.stderr)
 	}
+	merged := w.read("out/skipped.csv")
+	w.remove("out")
+	w.run("--save", "masks", "--box-format", "xywh")
+	if single := w.read("out/skipped.csv"); single != merged {
+		t.Errorf("a single run lists %q, and a merge %q", single, merged)
+	}
 }
 
 func TestOtherCoordinatesRedoAnImage(t *testing.T) {
