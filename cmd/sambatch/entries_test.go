@@ -41,7 +41,7 @@ func TestExportsGiveTheMaskOfAPlainBox(t *testing.T) {
 		{"csv-normalised", "images", "p.csv", "taken as fractions", `"tile"`, exitDone},
 		{"csv-open-images", "images", "p.csv", "COCO output: Source", `"score":1,`, exitDone},
 		{"coco-foreign-path", "images", "p.json", "matched: 1 image", `"tile"`, exitDone},
-		{"result-prefixed-name", "images", "p.json", "matched: 1 image", `"image_id":42`, exitDone},
+		{"result-prefixed-name", "images", "p.json", "42 with COCO_val2014_000000000042.png", `"image_id":42`, exitDone},
 		{"yolo-list", "train.txt", "labels/train", "1 mask", "train/a.png", exitDone},
 		{"coco-zero-height-box", "images", "p.json", "(202.75, 30) has no area", `"tile"`, exitSomeFailed},
 	} {
@@ -95,6 +95,12 @@ func TestAMergeListsSkippedEntries(t *testing.T) {
 	o := sambatchWith(t, "merge", "--json", w.path("out"))
 	if o.status != exitSomeFailed || o.entries(t).SkippedEntries != 1 || !strings.Contains(w.read("out/skipped.csv"), "(10, 68) has no area") {
 		t.Fatalf("status %d, %q: %s", o.status, w.read("out/skipped.csv"), o.stderr)
+	}
+	merged := w.read("out/skipped.csv")
+	w.remove("out")
+	w.run("--save", "masks", "--box-format", "xywh")
+	if single := w.read("out/skipped.csv"); single != merged {
+		t.Errorf("a single run lists %q, and a merge %q", single, merged)
 	}
 }
 

@@ -102,7 +102,7 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"Boxes\nimage,xmin,ymin,xmax\na.jpg,1,2,3", Reading{}, "line 2: the header lacks the column ymax"},
 		{"picture,xmin,ymin,xmax,ymax,class\na.jpg,1,2,3,4,cat", Reading{}, "no column for the image's name"},
 		{"image,a,b,c,d,class\na.jpg,1,2,3,4,cat", Reading{}, "no columns for a box or a point"},
-		{"a.jpg,3,10,10,50,50", Reading{}, "CSV with a header"},
+		{"a.jpg,3,10,10,50,50", Reading{}, "line 1: the file has no header"},
 		{"image,x,y\na.jpg,5,5\n,6,6", Reading{}, "line 3: image is empty"},
 		{"image,xyxy\na.jpg,1 2 3 4 5 6 7 8", Reading{}, "not four numbers"},
 		{"filename,file_size,region_shape_attributes\na.jpg,1,{}", Reading{}, "VIA"},
@@ -130,6 +130,34 @@ func TestBadEntriesAreSkippedOrAllRefused(t *testing.T) {
 	_, err = readAs(t, text, Reading{Strict: true})
 	if err == nil || !containsAll(err.Error(), `line 2: "a.jpg": the box's corners are swapped`, `line 3: "gone.jpg"`, "line 4") {
 		t.Errorf("--strict gave %v", err)
+	}
+}
+
+func TestBadEntriesInJSON(t *testing.T) {
+	entries := strings.Join([]string{
+		`{"image_id": "a", "bbox": [9, 9, -8, -8]}`, `{"image_id": "gone", "bbox": [1, 1, 8, 8]}`,
+		`{"image_id": "a", "bbox": [1, 5, 8, 0]}`, `{"image_id": "a", "bbox": [1, 1, 8, 8], "iscrowd": 1}`,
+	}, ",\n")
+	for _, text := range []string{
+		"[" + entries + "]",
+		`{"images": [{"id": "a", "file_name": "a.jpg"}, {"id": "gone", "file_name": "gone"}], "annotations": [` + entries + "]}",
+	} {
+		s, err := readAs(t, text, Reading{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(s.Skipped) != 2 || s.Skipped[0].Image != "gone" || s.Skipped[1].Line != 3 || s.SwappedCorners != 1 || s.Crowds != 1 {
+			t.Errorf("%+v, %+v", s.Skipped, s.Counts)
+		}
+		if got := inPixels(t, text, Reading{}); got != "a object {1 1 9 9}" {
+			t.Error(got)
+		}
+		if got := inPixels(t, text, Reading{Strict: true}); !containsAll(got, "swapped", `line 2: "gone"`, "line 3") {
+			t.Errorf("--strict gave %s", got)
+		}
+	}
+	if got := inPixels(t, `[{"image_id": "a", "bbox": [1, 1, 8, 8]}, {"bbox": [1, 1, 8, 8]}]`, Reading{}); !strings.Contains(got, "names no image") {
+		t.Error(got)
 	}
 }
 

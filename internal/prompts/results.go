@@ -1,27 +1,27 @@
 package prompts
 
-import "cmp"
+import "errors"
 
 // addResult takes the entry of a detector's list in j.record. Text is its JSON.
 func (j *jsonReader) addResult(text []byte, line int) error {
-	j.Results = true
-	name, err := j.imageOfResult()
-	var object Object
-	if err == nil {
-		object, err = j.annotation(text, line)
+	written, find := j.record.text("image_id"), j.names.findID
+	if j.record.get("file_name") != nil {
+		written, find = j.record.text("file_name"), j.names.find
 	}
+	if written == "" {
+		return errors.New(`this result names no image; give it an "image_id" or a "file_name"`)
+	}
+	j.Results = true
+	name, err := find(written)
 	if err != nil {
-		return j.skip(j.path, line, cmp.Or(j.record.text("file_name"), j.record.text("image_id")), err)
+		return j.skip(j.path, line, written, err)
+	}
+	object, err := j.annotation(text, line)
+	if err != nil {
+		return j.skip(j.path, line, written, err)
 	}
 	if object.Class, err = j.class(j.record.text("category_id")); err != nil {
 		return err
 	}
 	return j.add(j.image(name, line), object)
-}
-
-func (j *jsonReader) imageOfResult() (string, error) {
-	if j.record.get("file_name") != nil {
-		return j.names.find(j.record.text("file_name"))
-	}
-	return j.names.findID(j.record.text("image_id"))
 }
