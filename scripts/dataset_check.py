@@ -179,7 +179,10 @@ def check_pycocotools(out: Path) -> None:
         coco = COCO(file)
         expect(f"the classes in {file}", Counter(coco.cats[a["category_id"]]["name"] for a in coco.anns.values()), want)
         objects = [a for a in coco.anns.values() if not a["iscrowd"]]
-        expect(f"the areas in {file}", [int(coco.annToMask(a).sum()) for a in objects], [a["area"] for a in objects])
+        for a in objects:
+            # A polygon straightens the steps of its mask's edge.
+            slack = a["area"] * 0.01 if isinstance(a["segmentation"], list) else 0
+            expect(f"the area of {a['id']} in {file} fits", abs(int(coco.annToMask(a).sum()) - a["area"]) <= slack, True)
         expect(f"{file} has an empty mask", any(a["area"] == 0 for a in objects), file.is_relative_to(out / "coco"))
 
     truth = COCO(out / "coco/coco/annotations/instances_train.json")
@@ -199,7 +202,8 @@ def check_datumaro(out: Path) -> None:
         for item in dataset:
             expect(f"the image {item.id} of {name}", item.media.data.shape, (HEIGHT, WIDTH, 3))
             shapes = [a for a in item.annotations if a.type.name in ("polygon", "mask") and not a.attributes["is_crowd"]]
-            got[item.subset, item.id] = list({a.id: None if a.label is None else labels[a.label] for a in shapes}.values())
+            by_id = {a.id: None if a.label is None else labels[a.label] for a in shapes}
+            got[item.subset, item.id] = [by_id[number] for number in sorted(by_id)]
         expect(f"the items of {name}", got, {(s, str(n)): classes_in(n) for s, numbers in SPLITS.items() for n in numbers})
 
 

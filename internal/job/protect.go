@@ -26,7 +26,12 @@ func (j *Job) listInputs() *folder.Inputs {
 	for _, source := range j.layout.Sources {
 		add(labels, source.Path)
 	}
-	add(labels, j.layout.Indexes...)
+	for _, index := range j.layout.Indexes {
+		// The index that a run wrote beside its links is found again when those are the next run's --images.
+		if j.layout.Format != "" || !folder.SameFile(filepath.Dir(index), filepath.Join(j.Out, "yolo")) {
+			add(labels, index)
+		}
+	}
 	add("roi", j.ROI)
 	add(images, j.Images)
 	add("transforms", j.Transforms)

@@ -94,7 +94,8 @@ func usedPixels(img *Image) (mask.RLE, error) {
 	file := img.Transforms.ownMasks[img.Name]
 	own, err := img.ReadMask(file, img.Size)
 	if err != nil {
-		return mask.RLE{}, errkind.Mark(fmt.Errorf("its mask_path %s: %w", file, err), ErrUnfit)
+		err = fmt.Errorf("its mask_path %s, which you may also remove from transforms.json: %w", file, err)
+		return mask.RLE{}, errkind.Mark(err, ErrUnfit)
 	}
 	return mask.Union(img.Size, []mask.RLE{own.Inverted(), img.union().Inverted()}).Inverted(), nil
 }

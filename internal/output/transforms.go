@@ -1,6 +1,7 @@
 package output
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,6 +51,10 @@ func ReadTransforms(file string, names map[string]string) (*Transforms, error) {
 	var frames []prompts.Fields
 	if err = json.Unmarshal(data, &t.fields); err == nil {
 		err = json.Unmarshal(t.fields["frames"], &frames)
+	}
+	if syntax, is := errors.AsType[*json.SyntaxError](err); is && t.fields == nil {
+		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+		return nil, fmt.Errorf("%s, line %d, is not valid JSON (%w); correct it, or export it again", file, line, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf(`%s has no list of "frames" (%w); name nerfstudio's file with --transforms`, file, err)

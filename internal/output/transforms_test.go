@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sambatch/sambatch/internal/wholefile"
@@ -45,6 +46,18 @@ func TestOnADiskWithoutLinksFramesGetAbsolutePaths(t *testing.T) {
 	want := filepath.Join(root, "images", "a.png")
 	if got.Frames[0]["file_path"] != want || got.Val[0] != want || nerfstudioLinks(run) != nil {
 		t.Error(got, nerfstudioLinks(run))
+	}
+}
+
+func TestInvalidTransformsAreRefusedWithTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\"frames\": [],\n\"fl_x\": NaN}":     "line 2, is not valid JSON",
+		`{"images": []}`:                       `has no list of "frames"`,
+		`{"frames": [{"file_path": "b.png"}]}`: `frame "b.png" is not among the images`,
+	} {
+		if _, err := sceneRun(t, t.TempDir(), []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v", text, err)
+		}
 	}
 }
 
