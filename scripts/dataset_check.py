@@ -163,7 +163,7 @@ def check_ultralytics(out: Path) -> None:
 
 def coco_files(out: Path, names: list[str]) -> dict[Path, Counter[str]]:
     """Returns each file with how many annotations each class should have in it."""
-    files = {}
+    files: dict[Path, Counter[str]] = {}
     for name in names:
         crowds = Counter(CLASSES[:1] if name == "coco" else [])
         splits = {split: count_classes(numbers) + crowds for split, numbers in SPLITS.items()}

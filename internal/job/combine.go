@@ -3,6 +3,7 @@ package job
 import (
 	"encoding/json"
 	"image"
+	"iter"
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/folder"
@@ -129,15 +130,21 @@ func (j *Job) outputRun(out *folder.Folder) *output.Run {
 		}
 		return j.outcomeOf(record)
 	}
-	return &output.Run{
-		Splits: j.splitNames(), Simplify: j.Simplify, Folder: folder.Resolve(out.Path),
-		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
-		Images: func(yield func(output.Outcome) bool) {
+	imagesWhere := func(isWanted func(name string) bool) iter.Seq[output.Outcome] {
+		return func(yield func(output.Outcome) bool) {
 			for name := range j.entries.Names() {
-				if !yield(find(name)) {
+				if isWanted(name) && !yield(find(name)) {
 					return
 				}
 			}
+		}
+	}
+	return &output.Run{
+		Splits: j.splitNames(), Simplify: j.Simplify, Folder: folder.Resolve(out.Path),
+		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
+		Images: imagesWhere(func(string) bool { return true }),
+		ImagesIn: func(split string) iter.Seq[output.Outcome] {
+			return imagesWhere(func(name string) bool { return slices.Contains(j.splitsOf(name), split) })
 		},
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -55,10 +54,22 @@ func usesCategoryZero(given *prompts.Set) bool {
 	return false
 }
 
-// zeroID spares unpacking every annotation of a large file.
-var zeroID = regexp.MustCompile(`(?i)"category_id"\s*:\s*"?0(\.0*)?"?\s*[,}]`)
+// hasCategoryZero unpacks only what may be zero, since a file can have a million annotations.
+func hasCategoryZero(packed prompts.Packed) bool {
+	_, rest, found := strings.Cut(string(packed), `"category_id"`)
+	if found && !strings.HasPrefix(strings.TrimLeft(rest, ": \t\r\n\""), "0") {
+		return false
+	}
+	id, isWhole := wholeID(packed.Unpack(), "category_id")
+	return isWhole && id == 0
+}
 
-func hasCategoryZero(fields prompts.Packed) bool { return zeroID.MatchString(string(fields)) }
+// wholeID accepts a number in quotes, or with a decimal point.
+func wholeID(fields prompts.Fields, key string) (id int, isWhole bool) {
+	fields.Respell(key)
+	number, err := strconv.ParseFloat(strings.Trim(string(fields[key]), `"`), 64)
+	return int(number), err == nil && number == float64(int(number))
+}
 
 // cocoSplits looks at the run's images, so it is worked out again for each use.
 func cocoSplits(run *Run) (splits []*cocoSplit) {
@@ -83,7 +94,7 @@ func cocoSplits(run *Run) (splits []*cocoSplit) {
 func finishedImages(run *Run, split string) iter.Seq[Outcome] {
 	images := run.Images
 	if split != wholeSet {
-		images = run.imagesIn(split)
+		images = run.ImagesIn(split)
 	}
 	return func(yield func(Outcome) bool) {
 		for img := range images {
@@ -135,9 +146,8 @@ func (s *cocoSplit) shiftID(fields prompts.Fields, key string) {
 	if s == nil || s.shift == 0 {
 		return
 	}
-	fields.Respell(key)
-	if id, err := strconv.ParseFloat(strings.Trim(string(fields[key]), `"`), 64); err == nil && id == float64(int(id)) {
-		fields.Set(key, int(id)+s.shift)
+	if id, isWhole := wholeID(fields, key); isWhole {
+		fields.Set(key, id+s.shift)
 	}
 }
 

@@ -115,6 +115,8 @@ type Run struct {
 	// Images yields every input in order, and Find returns one by name.
 	Images iter.Seq[Outcome]
 	Find   func(name string) Outcome
+	// ImagesIn yields the inputs of one split.
+	ImagesIn func(split string) iter.Seq[Outcome]
 	// Read returns a file of the output folder.
 	Read   func(name string) ([]byte, error)
 	Notice func(string)
@@ -124,17 +126,6 @@ type Run struct {
 	NoLinks bool
 
 	page preview.Page
-}
-
-// imagesIn yields the inputs of one split.
-func (r *Run) imagesIn(split string) iter.Seq[Outcome] {
-	return func(yield func(Outcome) bool) {
-		for img := range r.Images {
-			if slices.Contains(img.Splits, split) && !yield(img) {
-				return
-			}
-		}
-	}
 }
 
 // Outcome is what became of one input.

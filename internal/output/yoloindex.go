@@ -75,7 +75,7 @@ func yoloSplitKeys(splits []string) string {
 const lineEnds = "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029"
 
 func writeYOLOList(w io.Writer, run *Run, split string) error {
-	for img := range run.imagesIn(split) {
+	for img := range run.ImagesIn(split) {
 		switch {
 		case !img.Has("yolo"):
 		case !utf8.ValidString(img.Name) || strings.ContainsAny(img.Name, lineEnds):
