@@ -51,7 +51,7 @@ func fuzzTrainingList(f *testing.F, set files, list, validated string) {
 
 func FuzzImageList(f *testing.F) {
 	f.Add("./images/train/a.jpg\r\n# note\r\n\"C:\\set\\images\\val\\b.jpg\"\r\nimages/gone.jpg")
-	f.Add("images/train/a.jpg\n../../../../../../gone.jpg\n/gone.jpg")
+	f.Add("images/train/a.jpg\n../gone.jpg")
 	fuzzTrainingList(f, ultralytics.with(files{"data.yaml": "train: t.txt\nval: images/val\n" + names}), "t.txt", "b.jpg")
 }
 

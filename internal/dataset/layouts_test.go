@@ -62,6 +62,8 @@ func TestUltralyticsIndexes(t *testing.T) {
 			"data.yaml": "train: t.txt\nval: v.txt\n" + names, "t.txt": "./images/a.jpg\r\n\r\n", "v.txt": "images\\b.jpg",
 			"images/c.jpg": "", "labels/c.txt": cat,
 		}), "", "images/a.jpg train 0:cat; images/b.jpg val 1:dog", "left out: 1 image"},
+		{"a list that leads outside", inside("set", yaml("train: t.txt\nval: images/val\n"+names)).
+			with(files{"set/t.txt": "images/train/a.jpg\n../gone.jpg", "other.jpg": ""}), "set", inUltralytics, `such as "../gone.jpg"`},
 		{"a split that is not there", yaml(splits + "test: images/test\n" + names), "", inUltralytics, "test: images/test, which is not there"},
 		{"an absent split is not taken for another", oneFolder.with(files{"data.yaml": "train: big/images\nval: images\n" + names}), "",
 			"images/a.jpg val 0:cat; images/b.jpg val 1:dog", "train: big/images, which is not there"},

@@ -135,7 +135,8 @@ func (d *Dataset) readDarknet(file string) error {
 	return d.findClasses(listFolder(d.Root))
 }
 
-// addFolderOrList keeps a listed image that is not there, which then fails by its name.
+// addFolderOrList keeps a listed image that is missing among its neighbours, which then fails by its name.
+// A folder with none of its listed images stays out, since it may be anywhere and would be searched.
 func (d *Dataset) addFolderOrList(split, source string) error {
 	if isFolder(source) {
 		d.parts = append(d.parts, part{split: split, folder: source})
@@ -153,20 +154,26 @@ func (d *Dataset) addFolderOrList(split, source string) error {
 		}
 		lines[i] = slashed(line)
 		if folder := path.Dir(lines[i]); found[folder] == "" {
-			if file := locate(line, filepath.Dir(source), d.Root); file != "" {
+			if file := locate(line, filepath.Dir(source), d.Root); file != "" && !isFolder(file) {
 				found[folder] = filepath.Dir(file)
 			}
 		}
 	}
-	if len(found) == 0 && len(lines) > 0 {
-		d.warn("none of the images in %s is there, such as %s, so that list is left out", source, lines[0])
-		return nil
+	var files, absent []string
+	for _, line := range lines {
+		if folder := found[path.Dir(line)]; folder != "" {
+			files = append(files, filepath.Join(folder, path.Base(line)))
+		} else {
+			absent = append(absent, line)
+		}
 	}
-	for i, line := range lines {
-		folder := cmp.Or(found[path.Dir(line)], filepath.Join(filepath.Dir(source), filepath.FromSlash(path.Dir(line))))
-		lines[i] = filepath.Join(folder, path.Base(line))
+	if absent != nil {
+		d.warn("left out: %s that %s lists in folders that have none of them, such as %.200q",
+			counted(len(absent), "image", "images"), source, absent[0])
 	}
-	d.parts = append(d.parts, part{split: split, files: lines})
+	if files != nil {
+		d.parts = append(d.parts, part{split: split, files: files})
+	}
 	return nil
 }
 
