@@ -124,6 +124,7 @@ func (j *jsonReader) finishDataSet(source text) error {
 		}
 	}
 	j.scanner = newScanner(source, j.memory)
+	j.scanner.isChecked = true
 	err := j.scanner.object(func(key []byte) error {
 		if isKey(key, annotationsKey) {
 			return j.eachRecord(func(line int) error { return atLine(line, j.addAnnotation(line)) })
@@ -208,11 +209,15 @@ func (j *jsonReader) addAnnotation(line int) error {
 // addObject takes the annotation in j.record. Text is its JSON.
 func (j *jsonReader) addObject(entry *cocoImage, text []byte, line int) error {
 	object, err := j.annotation(text, line)
-	if err != nil {
-		return j.skip(j.path, line, entry.fileName, err)
+	if err == nil {
+		object.Class, err = j.classOf(j.record.text("category_id"))
 	}
-	if object.Class, err = j.classOf(j.record.text("category_id")); err != nil {
-		return err
+	if err != nil {
+		// Most COCO files are one long line, whose number does not help to find an entry.
+		if id := j.record.text("id"); id != "" {
+			err = fmt.Errorf("annotation %.60s: %w", id, err)
+		}
+		return j.skip(j.path, line, entry.fileName, err)
 	}
 	if entry.image.Objects == nil {
 		entry.image.Objects = make([]Object, 0, entry.annotations)

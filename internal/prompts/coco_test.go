@@ -1,6 +1,8 @@
 package prompts
 
 import (
+	"bytes"
+	"encoding/json"
 	"strings"
 	"testing"
 )
@@ -66,6 +68,35 @@ func TestWhatACOCOFilePassesOn(t *testing.T) {
 	if len(s.Unused) != 1 || !strings.Contains(string(s.Unused[0]), "unused.jpg") {
 		t.Errorf("the other images are %s", s.Unused)
 	}
+}
+
+func TestAnEntryOfAOneLineFileIsNamedByItsID(t *testing.T) {
+	s, err := labelCase{files: files("f", dataSetOf(annotationWith(`"id": 918, "bbox": [1, 1, 9, 0]`))), only: "f"}.read(t)
+	if err != nil || len(s.Skipped) != 1 || !strings.HasPrefix(s.Skipped[0].Reason, "annotation 918: the box") {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+// The quick ways through JSON must agree with encoding/json, however the text is cut into pieces.
+func FuzzValues(f *testing.F) {
+	f.Add(`{"a b" : [1, {"c": "\\\" ] \\"}],`+"\n\t"+`"d": null}`, uint8(11))
+	f.Fuzz(func(t *testing.T, text string, cut uint8) {
+		value := []byte(strings.TrimSpace(strings.ReplaceAll(text, "\r", "\n")))
+		var want, got bytes.Buffer
+		if json.Compact(&want, value) != nil {
+			return
+		}
+		if writeCompact(&got, value); got.String() != want.String() {
+			t.Errorf("got %s", &got)
+		}
+		var end valueEnd
+		place := int(cut) % len(value)
+		first, isEarly := end.find(value[:place])
+		second, isComplete := end.find([]byte(string(value[place:]) + ",1"))
+		if isEarly || !isComplete || first+second != len(value) {
+			t.Errorf("it ends after %d bytes", first+second)
+		}
+	})
 }
 
 func FuzzCOCO(f *testing.F) {

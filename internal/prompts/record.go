@@ -18,8 +18,13 @@ type valueEnd struct {
 
 // find returns how much of the piece belongs to the value, and whether that completes it.
 func (v *valueEnd) find(piece []byte) (length int, complete bool) {
-	for i, b := range piece {
-		switch {
+	for i := 0; i < len(piece); i++ {
+		if !v.escaped && (v.inString || v.depth > 0) {
+			if i += lengthBefore(piece[i:], &quotesAndBrackets); i == len(piece) {
+				break
+			}
+		}
+		switch b := piece[i]; {
 		case v.escaped:
 			v.escaped = false
 		case v.inString:
@@ -43,6 +48,40 @@ func (v *valueEnd) find(piece []byte) (length int, complete bool) {
 	return len(piece), false
 }
 
+// byteSet is true for its members.
+type byteSet [256]bool
+
+var (
+	quotesAndBrackets = byteSet{'"': true, '\\': true, '{': true, '}': true, '[': true, ']': true}
+	quotesAndSpaces   = byteSet{'"': true, ' ': true, '\n': true, '\t': true}
+)
+
+// lengthBefore returns how many bytes come before the first that is in the set. Most of a COCO file is passed here.
+func lengthBefore(text []byte, set *byteSet) int {
+	for i, b := range text {
+		if set[b] {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// writeCompact is json.Compact without its checks, which take most of its time.
+func writeCompact(compact *bytes.Buffer, value []byte) {
+	for len(value) > 0 {
+		if isSpace(value[0]) {
+			value = value[1:]
+			continue
+		}
+		length := lengthBefore(value, &quotesAndSpaces)
+		if length == 0 {
+			length, _ = new(valueEnd).find(value) // a string keeps its spaces
+		}
+		compact.Write(value[:length])
+		value = value[length:]
+	}
+}
+
 func isSpace(b byte) bool { return b == ' ' || b == '\n' || b == '\t' }
 
 func isList(value []byte) bool { return len(value) > 0 && value[0] == '[' }
@@ -58,7 +97,7 @@ func items(value []byte) iter.Seq[[]byte] {
 				continue
 			}
 			length, _ := new(valueEnd).find(value[place:])
-			if !yield(value[place : place+length]) {
+			if length == 0 || !yield(value[place:place+length]) {
 				return
 			}
 			place += length

@@ -16,6 +16,8 @@ type scanner struct {
 	source *bufio.Reader
 	memory *meter
 	line   int
+	// isChecked says that an earlier pass has found the text valid.
+	isChecked bool
 	// raw is the latest value as it came, and compact is the same without its spaces.
 	raw     []byte
 	compact bytes.Buffer
@@ -108,7 +110,9 @@ func (s *scanner) value() (line int, err error) {
 		return 0, atLine(line, err)
 	}
 	s.compact.Reset()
-	if err := json.Compact(&s.compact, s.raw); err != nil {
+	if s.isChecked {
+		writeCompact(&s.compact, s.raw)
+	} else if err := json.Compact(&s.compact, s.raw); err != nil {
 		return 0, atLine(line, fmt.Errorf("this is not valid JSON: %w", err))
 	}
 	return line, nil

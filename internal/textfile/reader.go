@@ -64,9 +64,9 @@ func (l *lineEnds) Transform(dst, src []byte, atEOF bool) (written, read int, er
 
 // plainLength returns how many bytes at the start need no change.
 func plainLength(text []byte) int {
-	for i, b := range text {
-		if b <= ctrlZ && (b == '\n' || b == '\r' || b == ctrlZ) {
-			return i
+	for _, special := range []byte{'\n', '\r', ctrlZ} {
+		if i := bytes.IndexByte(text, special); i >= 0 {
+			text = text[:i]
 		}
 	}
 	return len(text)
