@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -20,6 +21,7 @@ var (
 	// otherClassColumns come after "label", which in a file of points says which side of the mask a point is on.
 	otherClassColumns = strings.Fields("labelname categoryname labels cls classes classlabel classidx labelid objectclass name")
 	labelColumns      = strings.Fields("label labels pointlabel pointlabels")
+	angleColumns      = strings.Fields("angle rotation theta")
 	scoreColumns      = strings.Fields("score confidence conf")
 
 	plainBoxes = []boxColumns{
@@ -31,7 +33,7 @@ var (
 		[]boxColumns{{"minx miny maxx maxy", corners}, {"xtl ytl xbr ybr", corners}},
 		withSizes(cornerAndSize, "left top", "xmin ymin", "x0 y0", "x1 y1"),
 		withSizes(centreAndSize, "xcenter ycenter", "centerx centery", "xcentre ycentre", "centrex centrey", "cx cy", "xc yc"))
-	boxPrefix = regexp.MustCompile(`^(boundingbox|bndbox|bbox|box|bb|rect)`)
+	boxPrefix = regexp.MustCompile(`^(boundingbox|bndbox|bbox|box|bb|rect|roi)`)
 	// listColumns hold a whole box in one cell.
 	listColumns = strings.Fields("xyxy cxcywh xywh bbox box boundingbox")
 )
@@ -46,7 +48,7 @@ func withSizes(format string, places ...string) (sets []boxColumns) {
 // columns says what the cells of a CSV file's rows mean.
 type columns struct {
 	header, keys []string
-	// These hold places in a row, or -1 or nil. A box is four cells, or a list in one.
+	// These hold places in a row, or -1 or nil. A box is four cells, a polygon's corners, or a list in one cell.
 	image, class, prompt, label, list int
 	box, point, size                  []int
 	// format is what the box's numbers are, or empty if nothing shows that. isNamed says that the header leaves no doubt.
@@ -132,10 +134,27 @@ func (c *columns) takeBox(keys []string, sets []boxColumns) bool {
 	return false
 }
 
+// takeFurtherCorners adds x3,y3 and so on to x1,y1,x2,y2, which then are a polygon's first corners and no box.
+func (c *columns) takeFurtherCorners() {
+	first, err := strconv.Atoi(strings.TrimPrefix(c.keys[c.box[0]], "x"))
+	if err != nil {
+		return
+	}
+	const mostCorners = 100
+	for number := first + 2; number < first+mostCorners; number++ {
+		corner := placesOf(c.keys, fmt.Sprintf("x%d y%d", number, number))
+		if corner == nil {
+			return
+		}
+		c.box = append(c.box, corner...)
+	}
+}
+
 func (c *columns) findBox() {
 	c.point, c.size = placesOf(c.keys, "x y"), placesOf(c.keys, "width height")
 	switch {
 	case c.takeBox(c.keys, plainBoxes):
+		c.takeFurtherCorners()
 	case c.takeBox(c.bareKeys(), otherBoxes):
 		if c.point != nil && c.box[0] != c.point[0] {
 			c.box, c.format = nil, "" // in a file of points, they are just more columns
@@ -209,6 +228,9 @@ func columnsLike(row []string) (c columns, found bool) {
 		}
 	}
 	layout, found := headerless[shape.String()]
+	if shape.String() == "tnnnntnn" && imageExtension.MatchString(fold(row[0])) {
+		layout.header, layout.format = "image x1 y1 x2 y2 class width height", corners // SKU-110K
+	}
 	c = columnsOf(strings.Fields(layout.header))
 	c.format, c.isNamed = layout.format, false
 	return c, found

@@ -49,6 +49,10 @@ func (r *reader) readCSV(source text) error {
 		return err
 	}
 	c.findOtherColumns()
+	if angle := t.first(angleColumns...); angle >= 0 && t.box != nil && t.format != corners {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s: boxes are not turned by the column %q; "+
+			"if they are rotated, give their corners as x1,y1 to x4,y4", r.path, t.header[angle]))
+	}
 	if err := t.eachRow(c.addRow); err != nil {
 		return err
 	}
@@ -153,6 +157,10 @@ func (c *csvReader) boxOf(values []float64) (*sambatch.Box, error) {
 		return nil, nil
 	}
 	c.largest = max(c.largest, scaleOfNumbers(values...))
+	if len(values) > 4 {
+		c.note("polygons, taken by their bounds")
+		return c.boxAround(boundsOf(values...))
+	}
 	if c.table.format == corners && !c.table.isNamed {
 		return c.unnamedBox([4]float64(values))
 	}

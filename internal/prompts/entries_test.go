@@ -60,7 +60,11 @@ func TestTheUsualLayoutsGiveOneBox(t *testing.T) {
 		"image,class,xyxy\na.jpg,cat,20 10 60 50":                                                    "",
 		"image_id,width,height,bbox,class\na,200,100,\"[20.0, 10.0, 40.0, 40.0]\",cat\nb,200,100,[]": "xywh",
 		"image,class,x,y,w,h\na.jpg,cat,0.2,0.3,0.2,0.4":                                             "cxcywh",
-		"a.jpg,cat,20,10,60,50": "xyxy",
+		"a.jpg,cat,20,10,60,50":         "xyxy",
+		"a.jpg,20,10,60,50,cat,200,100": "",
+		"Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId\na.jpg;200;100;20;10;60;50;cat": "",
+		"image,class,x1,y1,x2,y2,x3,y3,x4,y4\na.jpg,cat,20,20,50,10,60,40,30,50":                   "",
+		"image,class,x0,y0,x1,y1,x2,y2,x3,y3\na.jpg,cat,20,20,50,10,60,50,,":                       "",
 	} {
 		if got := inPixels(t, text, Reading{BoxFormat: format}); got != "a cat {20 10 60 50}" {
 			t.Errorf("%q gave %s", text, got)
@@ -158,6 +162,13 @@ func TestBadEntriesInJSON(t *testing.T) {
 	}
 	if got := inPixels(t, `[{"image_id": "a", "bbox": [1, 1, 8, 8]}, {"bbox": [1, 1, 8, 8]}]`, Reading{}); !strings.Contains(got, "names no image") {
 		t.Error(got)
+	}
+}
+
+func TestAnAngleThatIsNotAppliedGivesAWarning(t *testing.T) {
+	s, err := readAs(t, "image,cx,cy,w,h,Angle\na.jpg,50,50,20,10,45", Reading{})
+	if err != nil || len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0], `not turned by the column "Angle"`) {
+		t.Errorf("%+v, %v", s, err)
 	}
 }
 

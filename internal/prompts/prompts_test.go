@@ -129,6 +129,7 @@ func FuzzPrompts(f *testing.F) {
 		strings.Replace(example, "a.jpg", "same.jpg", 1), "t\nimage;x;y;w;h;class\nsame.png;1,5;2;3;4;7", "1 .5 .5 .2 .2",
 		`{"images":[{"id":1,"file_name":"same.jpg"}],"annotations":[{"image_id":1,"bbox":[1,2,3,4]}]}`, `[{"image_id":42,"bbox":[1,2,3,4]}]`,
 		"same.png,9,2,3,4,cat\nx/é,1,1,1,1,cat", "ImageID,xyxy,conf\n42,(0 0 .5 .5),1\n*,1 2 3 4", "name,cx,cy,w,h\n*,.5,.5,-1,1",
+		"image,x1,y1,x2,y2,x3,y3\n42,1,2,3,4,5,0\n42,1,2,3,4",
 	} {
 		f.Add(seed)
 	}

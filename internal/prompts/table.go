@@ -206,7 +206,12 @@ func (t *table) numbers(row []string, places []int) (values []float64, err error
 // boxOf returns nil for a row that has no box.
 func (t *table) boxOf(row []string) (values []float64, err error) {
 	if t.list < 0 {
-		return t.numbers(row, t.box)
+		places := t.box
+		// A polygon may have fewer corners than the header.
+		for len(places) > 4 && cell(row, places[len(places)-2]) == "" && cell(row, places[len(places)-1]) == "" {
+			places = places[:len(places)-2]
+		}
+		return t.numbers(row, places)
 	}
 	isGap := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;[]()", r) }
 	for word := range strings.FieldsFuncSeq(cell(row, t.list), isGap) {
