@@ -252,6 +252,9 @@ func (r *reader) noLabelsAmong(files []string) error {
 		if err := foreignFormat(file); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+		if (vocFormat.hasExtension(name) || labelmeFormat.hasExtension(name)) && len(headOf(file)) == 0 {
+			return fmt.Errorf("%s is empty; export the labels again", name)
+		}
 		if strings.EqualFold(path.Ext(name), ".csv") || tableOrDataSet.Match(headOf(file)) {
 			whole = cmp.Or(whole, file)
 		}

@@ -91,7 +91,7 @@ func (l *labelmeReader) readTopLevel() (header map[string]string, err error) {
 }
 
 func (l *labelmeReader) addShape(line int) error {
-	label, group := l.record.text("label"), l.record.text("group_id")
+	label, group := strings.TrimSpace(l.record.text("label")), l.record.text("group_id")
 	if label == "__ignore__" || label == "_background_" {
 		l.note("shapes labelled __ignore__ or _background_, passed over")
 		return nil

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/sambatch/sambatch/internal/textfile"
 )
@@ -16,6 +15,8 @@ import (
 type yoloReader struct {
 	*reader
 	layout yoloLayout
+	// hasRivalClasses says that two folders inside it have different lists of names.
+	hasRivalClasses bool
 	// These are used again for each line.
 	lineBuffer []byte
 	values     []float64
@@ -31,7 +32,11 @@ func (r *reader) readYOLO(files []string) (err error) {
 	if y.layout, err = y.layoutOf(y.survey(files)); err != nil {
 		return err
 	}
-	return r.readEach(files, yoloFormat, y.readFile, y.readOther)
+	if err := r.readEach(files, yoloFormat, y.readFile, y.readOther); err != nil {
+		return err
+	}
+	y.warnOfNames()
+	return nil
 }
 
 // readYOLOFile takes a label file that was given by itself.
@@ -81,27 +86,38 @@ func (y *yoloReader) eachLine(source text, visit func(content string, line int) 
 	return lines.Err()
 }
 
-// readClasses takes a name from each line, and ignores blank space before the first name and after the last.
+// readClasses takes a name from each line. A blank line between two names keeps its place, as it does for Darknet.
 func (y *yoloReader) readClasses(source text) error {
 	var classes []string
 	err := y.eachLine(source, func(name string, _ int) (err error) {
-		classes, err = appendWithin(y.memory, classes, name)
+		if name = strings.TrimSpace(name); name != "" || classes != nil {
+			classes, err = appendWithin(y.memory, classes, name)
+		}
 		return err
 	})
-	isName := func(line string) bool { return strings.TrimSpace(line) != "" }
-	first := slices.IndexFunc(classes, isName)
-	if first < 0 {
-		y.Classes = []string{""}
-		return err
+	for len(classes) > 0 && classes[len(classes)-1] == "" {
+		classes = classes[:len(classes)-1]
 	}
-	last := len(classes) - 1
-	for !isName(classes[last]) {
-		last--
+	if classes == nil {
+		classes = []string{""}
 	}
-	classes[first] = strings.TrimLeftFunc(classes[first], unicode.IsSpace)
-	classes[last] = strings.TrimRightFunc(classes[last], unicode.IsSpace)
-	y.Classes = classes[first : last+1]
+	if y.Classes != nil && !slices.Equal(y.Classes, classes) {
+		y.hasRivalClasses = true
+	}
+	y.Classes = classes
 	return err
+}
+
+// warnOfNames follows the last file.
+func (y *yoloReader) warnOfNames() {
+	if y.hasRivalClasses {
+		y.Warnings = append(y.Warnings, fmt.Sprintf("the classes.txt files in %s differ, and the last one names every label; "+
+			"give each folder its own --prompts", y.path))
+	}
+	if blank := slices.Index(y.Classes, ""); blank >= 0 {
+		y.Warnings = append(y.Warnings, fmt.Sprintf("class %d of %s has no name; a blank line in a list of classes counts as one, "+
+			"so delete any that should not", blank, y.path))
+	}
 }
 
 func (y *yoloReader) readLabels(source text, img *Image, written string) error {

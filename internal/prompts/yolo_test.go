@@ -1,6 +1,9 @@
 package prompts
 
 import (
+	"fmt"
+	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -47,12 +50,68 @@ func TestYOLOLines(t *testing.T) {
 		"not a box":   {files: one(yoloPolygon), reading: as("box"), refusal: "do not fit --yolo-lines box"},
 		"too short":   {files: one("0 .5 .5 .1"), refusal: "a box needs 5"},
 
-		"classes.txt": {files: files("a.txt", yoloBox, "classes.txt", "cat\ndog\n"), want: "a cat {120 40 180 80}"},
+		"classes.txt":        {files: files("a.txt", yoloBox, "classes.txt", "cat\ndog\n"), want: "a cat {120 40 180 80}"},
+		"spaces after names": {files: files("a.txt", yoloBox, "classes.txt", "\ncat \ndog\n\n"), want: "a cat {120 40 180 80}"},
+		"a blank name":       {files: files("a.txt", "2 .75 .6 .3 .4", "classes.txt", "cat\n\ndog"), want: "a dog {120 40 180 80}; warnings 1"},
+		"two lists":          {files: files("a.txt", yoloBox, "classes.txt", "cat", "z/classes.txt", "dog"), want: "a dog {120 40 180 80}; warnings 1"},
 		"the data set's names": {
 			files: files("a.txt", yoloBox, "classes.txt", "cat"), source: Source{Classes: []string{"fox"}},
 			want: "a fox {120 40 180 80}",
 		},
 	})
+}
+
+// randomLines gives 30 lines for objects anywhere in the image. Shape returns the numbers after the class.
+func randomLines(random *rand.Rand, shape func(x, y, width, height float64) []float64) string {
+	var lines strings.Builder
+	for range 30 {
+		width, height := 0.03+0.6*random.Float64(), 0.03+0.6*random.Float64()
+		x, y := width/2+(1-width)*random.Float64(), height/2+(1-height)*random.Float64()
+		fmt.Fprintln(&lines, 0, strings.Trim(fmt.Sprintf("%.5f", shape(x, y, width, height)), "[]"))
+	}
+	return lines.String()
+}
+
+func readLines(lines string) error {
+	return newReader("a.txt", "images", []string{"a.jpg"}, Options{}).readYOLOFile(literal(lines))
+}
+
+func TestPosesAreNeverTakenForPolygons(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for keypoints := 1; keypoints <= 24; keypoints++ {
+		for _, hasConfidences := range []bool{false, true} {
+			lines := randomLines(random, func(x, y, width, height float64) []float64 {
+				numbers := []float64{x, y, width, height}
+				for range keypoints {
+					numbers = append(numbers, x+width*(random.Float64()-0.5), y+height*(random.Float64()-0.5))
+					if hasConfidences {
+						numbers = append(numbers, random.Float64())
+					}
+				}
+				return numbers
+			})
+			if err := readLines(lines); err == nil || !strings.Contains(err.Error(), "--yolo-lines pose") {
+				t.Errorf("%d keypoints, with confidences %v, gave %v", keypoints, hasConfidences, err)
+			}
+		}
+	}
+}
+
+func TestPolygonsOfOneLengthNeedNoFlag(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for count := 4; count <= 60; count++ {
+		lines := randomLines(random, func(x, y, width, height float64) (numbers []float64) {
+			for corner := range count {
+				sin, cos := math.Sincos(2 * math.Pi * (float64(corner) + random.Float64()/2) / float64(count))
+				reach := 0.25 + random.Float64()/4
+				numbers = append(numbers, x+width*reach*cos, y+height*reach*sin)
+			}
+			return numbers
+		})
+		if err := readLines(lines); err != nil {
+			t.Errorf("%d corners gave %v", count, err)
+		}
+	}
 }
 
 func FuzzYOLO(f *testing.F) {

@@ -63,7 +63,13 @@ func (s *yoloSurvey) mayBePose() bool {
 	for _, count := range s.lengths {
 		lines += count
 	}
-	return lines > 0 && len(s.lengths) <= 1+min(s.endAboveOne, 1) && s.fitPose*2 >= lines && s.fitPoseOnly*4 >= lines
+	if lines == 0 || len(s.lengths) > 1+min(s.endAboveOne, 1) || s.fitPose*2 < lines {
+		return false
+	}
+	// A box with one keypoint makes a fair triangle, but nobody outlines every object with three corners.
+	const several = 5
+	areTriangles := s.lengths[6]+s.lengths[7] == lines && lines >= several
+	return areTriangles || s.fitPoseOnly*4 >= lines
 }
 
 var errSurveyed = errors.New("enough lines were seen")
