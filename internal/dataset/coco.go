@@ -93,7 +93,7 @@ func (d *Dataset) addCOCOFiles(files []cocoFile) error {
 		}
 	}
 	if d.parts == nil {
-		return fmt.Errorf("%s has no images beside it or in images/; export them too, or use --images with --prompts", d.name(files[0].path))
+		return fmt.Errorf("%s has no images beside it or in images/; export the images too, or use --images with --prompts", d.name(files[0].path))
 	}
 	return nil
 }

@@ -155,7 +155,8 @@ func TestVOCExports(t *testing.T) {
 	withoutTrain := year.with(files{"ImageSets/Main/trainval.txt": "a\nb\n"})
 	delete(withoutTrain, "ImageSets/Main/train.txt")
 	checkLayouts(t, []layoutCase{
-		{"VOCdevkit", devkit, "", inYear, ""},
+		{"one year", devkit, "VOCdevkit/VOC2007", inYear, ""},
+		{"VOCdevkit", devkit, "", "VOC2007/JPEGImages/a.jpg train 1:dog; VOC2007/JPEGImages/b.jpg val 0:cat", ""},
 		{"two years", devkit.with(inside("VOCdevkit/VOC2012", files{
 			"JPEGImages/a.jpg": "", "Annotations/a.xml": vocOf("a.jpg", "bird"), "ImageSets/Main/test.txt": "a",
 		})), "VOCdevkit", "VOC2007/JPEGImages/a.jpg train 2:dog; VOC2007/JPEGImages/b.jpg val 1:cat; VOC2012/JPEGImages/a.jpg test 0:bird", ""},
