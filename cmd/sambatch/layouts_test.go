@@ -68,7 +68,7 @@ func TestYOLOCasesKeepSplitsAndNames(t *testing.T) {
 	o = run("yolo-names-data-yaml", "images/train", "labels/train")
 	expectParts(t, o.files["yolo/data.yaml"], `names: ["disc","tile","ring"]`)
 	expectParts(t, o.files["coco.json"], `"name":"ring"`)
-	expectParts(t, o.stderr, "validates on the training images")
+	expectParts(t, o.stderr, "for both training and validation")
 }
 
 func TestADatasetKeepsItsSplitsWhenRunAgainAndInShards(t *testing.T) {

@@ -101,7 +101,6 @@ func (j *Job) Warnings() (warnings []string) {
 	if j.prompts != nil {
 		warnings = slices.Concat(warnings, j.prompts.Warnings, j.skippedWarnings())
 	}
-	warnings = append(warnings, j.splitWarnings()...)
 	if j.Saves(output.Nerfstudio.Name) && j.Transforms == "" {
 		warnings = append(warnings, "there is no transforms.json in or beside --images, so only masks are written; --transforms can name one")
 	}
