@@ -126,6 +126,7 @@ func (n *names) startAgain() bool {
 			n.doubtFolder(folder)
 		}
 	}
+	n.trustMainFolder()
 	if len(n.doubts) == 0 {
 		return false
 	}
@@ -133,6 +134,24 @@ func (n *names) startAgain() bool {
 	n.claims = newClaims()
 	n.doubts, n.isFinal = doubts, true
 	return true
+}
+
+// trustMainFolder lifts the doubt from a folder that nearly all names have, so that a row added by hand, in another
+// spelling, does not rule out all the others.
+func (n *names) trustMainFolder() {
+	const namesForEachOther = 100
+	counts := map[string]int{}
+	for _, own := range n.loose {
+		if folder := path.Dir(own.name) + "/"; n.doubts[folder] != "" {
+			counts[folder]++
+		}
+	}
+	all := len(n.firm) + len(n.loose) + len(n.doubts)
+	for folder, count := range counts {
+		if count > (all-count)*namesForEachOther {
+			delete(n.doubts, folder)
+		}
+	}
 }
 
 // foldersInCommon counts the folders that two paths share, from their ends.

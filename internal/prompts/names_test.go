@@ -67,6 +67,21 @@ func TestALooseNameNeverTakesAnotherFilesImage(t *testing.T) {
 	}
 }
 
+func TestARowAddedByHandDoesNotRuleOutTheOthers(t *testing.T) {
+	const many = 1000
+	images := strings.Fields(repeated(many, "set/n%d.jpg", " "))
+	exported := strings.Fields(repeated(many, "/other/n%d.jpg", " "))
+	want := "- " + strings.Join(images[1:], " ") + " " + images[0]
+	if got := landings(t, "/images", "", "image", slices.Clone(images), append(slices.Clone(exported), images[0])); got != want {
+		t.Errorf("%.200s", got)
+	}
+	// Nothing shows which of two whole folders the images are from.
+	second := strings.Fields(repeated(many, "/second/n%d.jpg", " "))
+	if got := landings(t, "/images", "", "image", images, slices.Concat(exported, second[1:])); got != "refused" {
+		t.Errorf("%.200s", got)
+	}
+}
+
 func TestALabelFolderShowsItsSplit(t *testing.T) {
 	const line = "0 .5 .5 .1 .1"
 	root := folderOf(t, map[string]string{"labels/val/a.txt": line, "val/labels/a.txt": line})
