@@ -7,6 +7,7 @@ import (
 
 	"github.com/sambatch/sambatch/internal/amg"
 	"github.com/sambatch/sambatch/internal/arch"
+	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/inputs"
 	"github.com/sambatch/sambatch/internal/model"
 	"github.com/sambatch/sambatch/internal/output"
@@ -19,7 +20,7 @@ const usualPixels = 4e6
 
 // TallyWithoutImages counts the work of a run over that many images, from the flags alone.
 func (c *Config) TallyWithoutImages(p *plan.Plan, count int64) *price.Job {
-	j := &Job{Config: *c, kinds: output.Select(c.Save)}
+	j := &Job{Config: *c, kinds: output.Select(c.Save), layout: &dataset.Layout{}}
 	total := j.startTally(p)
 	j.tallyImage(total, p, 0, inputs.Entry{})
 	total.ScaleTo(c.shareOf(count))
