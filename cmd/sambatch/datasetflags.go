@@ -1,11 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/sambatch/sambatch/internal/dataset"
+	"github.com/sambatch/sambatch/internal/job"
 	"github.com/sambatch/sambatch/internal/textfile"
 )
 
@@ -60,4 +63,16 @@ func (f *runFlags) datasetKinds(flags *pflag.FlagSet) []string {
 		return []string{"masks", "preview", "yolo"}
 	}
 	return []string{"masks", "preview", "coco", "yolo"}
+}
+
+// aboutInputs returns a line on the splits and classes that were found, and one for each warning.
+func aboutInputs(work *job.Job) string {
+	var text strings.Builder
+	if found := work.Found(); found != "" {
+		fmt.Fprintln(&text, printable(found))
+	}
+	for _, warning := range work.Warnings() {
+		fmt.Fprintln(&text, "warning:", printable(warning))
+	}
+	return text.String()
 }

@@ -167,4 +167,5 @@ func TestNoFileOfADatasetIsOverwritten(t *testing.T) {
 func TestPlanTakesADataset(t *testing.T) {
 	o := sambatchWith(t, "plan", "--device", "cpu", "--model", parity.TinyModel(), "--dataset", newDataset(t).path("set"))
 	expectParts(t, mustSucceed(t, o).stdout, "2 images, 2 prompts")
+	expectParts(t, o.stderr, "(train 1, val 1)")
 }

@@ -27,8 +27,10 @@ import (
 // planFlags has all of run's, so that a run's command line works as it is.
 type planFlags struct {
 	runFlags
-	gpu   string
-	count int64
+	// aboutDataset is printed once, however many GPUs are planned for.
+	aboutDataset string
+	gpu          string
+	count        int64
 }
 
 func planCommand() *cobra.Command {
@@ -58,7 +60,9 @@ and hours.`,
 				return usageError("--count: use a whole number from 1")
 			}
 			f.Stdin = command.InOrStdin()
-			return f.plan(command.OutOrStdout())
+			err := f.plan(command.OutOrStdout())
+			fmt.Fprint(command.ErrOrStderr(), f.aboutDataset)
+			return err
 		},
 	}
 	flags := command.Flags()
@@ -115,6 +119,9 @@ func (f *planFlags) budget(gpuName string) (sambatch.Options, tally, error) {
 	}
 	if err != nil {
 		return sambatch.Options{}, nil, err
+	}
+	if f.Dataset != nil {
+		f.aboutDataset = aboutInputs(work)
 	}
 	work.Shard = f.Shard
 	return work.Budget(liveBytes()), func(p *plan.Plan) *price.Job { return work.Tally(p, f.count) }, nil

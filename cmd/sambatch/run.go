@@ -51,12 +51,7 @@ func runCommand() *cobra.Command {
 
 // run takes the end of ctx as a request to finish the images in flight.
 func (f *runFlags) run(ctx context.Context, work *job.Job, stdout, stderr io.Writer) error {
-	if found := work.Found(); found != "" {
-		fmt.Fprintln(stderr, printable(found))
-	}
-	for _, warning := range work.Warnings() {
-		fmt.Fprintln(stderr, "warning:", printable(warning))
-	}
+	fmt.Fprint(stderr, aboutInputs(work))
 	options := work.Budget(liveBytes())
 	model, err := openModel(ctx, f.Model, options, stderr)
 	if err != nil {

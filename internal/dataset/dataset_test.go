@@ -108,6 +108,7 @@ func TestRefusalsGiveTheCauseAndTheRemedy(t *testing.T) {
 		{yaml(splits + "names: {cat: 0, dog: 1}"), "", "use a whole number"},
 		{yaml(splits + "names: {999999999: cat}"), "", "use a whole number"},
 		{yaml(splits + names + "kpt_shape: [17]"), "", "such as [17, 3]"},
+		{yaml(""), "", "neither splits nor class names"},
 		{yaml("- a\n- b"), "", "keys such as train"},
 		{yaml("train: list.txt\n" + names).with(files{"list.txt": "images/train/a.jpg 0"}), "", "one image's path on each line"},
 	} {

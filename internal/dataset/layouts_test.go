@@ -64,6 +64,7 @@ func TestUltralyticsIndexes(t *testing.T) {
 		}), "", "images/a.jpg train 0:cat; images/b.jpg val 1:dog", "left out: 1 image"},
 		{"a list that leads outside", inside("set", yaml("train: t.txt\nval: images/val\n"+names)).
 			with(files{"set/t.txt": "images/train/a.jpg\n../gone.jpg", "other.jpg": ""}), "set", inUltralytics, `such as "../gone.jpg"`},
+		{"a subset of another name", yaml(splits + "night: night.txt\n" + names), "", inUltralytics, `a list for "night"`},
 		{"a split that is not there", yaml(splits + "test: images/test\n" + names), "", inUltralytics, "test: images/test, which is not there"},
 		{"an absent split is not taken for another", oneFolder.with(files{"data.yaml": "train: big/images\nval: images\n" + names}), "",
 			"images/a.jpg val 0:cat; images/b.jpg val 1:dog", "train: big/images, which is not there"},

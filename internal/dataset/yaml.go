@@ -20,6 +20,8 @@ type index struct {
 	path string
 	// splits has each split's folders and lists, as they are written.
 	splits map[string][]string
+	// otherLists has the keys that name a list but no split, as CVAT writes for a subset of any name.
+	otherLists []string
 	classList
 	fromRoboflow bool
 }
@@ -32,7 +34,7 @@ func isYAML(path string) bool {
 func parseIndex(text string) (*index, error) {
 	var keys map[string]yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &keys); err != nil {
-		return nil, fmt.Errorf("%w; correct it, so that it has keys such as train and names", err)
+		return nil, fmt.Errorf("%w; write keys such as train and names, and indent with plain spaces", err)
 	}
 	x, count := &index{splits: map[string][]string{}}, -1
 	for _, key := range sortedKeys(keys) {
@@ -58,6 +60,8 @@ func parseIndex(text string) (*index, error) {
 			paths, err = scalars(value)
 			paths = slices.DeleteFunc(paths, func(path string) bool { return strings.TrimSpace(path) == "" })
 			x.splits[splitWords[word]] = append(x.splits[splitWords[word]], paths...)
+		case strings.HasSuffix(value.Value, ".txt") && word != "download":
+			x.otherLists = append(x.otherLists, key)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %s: %w", value.Line, key, err)
@@ -186,8 +190,14 @@ func (d *Dataset) readYAML(path string) error {
 		return err
 	}
 	d.classes = x.classList
-	if len(x.splits) == 0 {
+	switch {
+	case len(x.splits) == 0 && x.names == nil:
+		return fmt.Errorf("%s has neither splits nor class names; add train, val and names, or remove the file", path)
+	case len(x.splits) == 0:
 		return d.readYOLOFolders(listFolder(d.Root))
+	}
+	for _, key := range x.otherLists {
+		d.warn("%s has a list for %.80q, which is not train, val or test, so it is left out", path, key)
 	}
 	return d.addIndexed(x)
 }

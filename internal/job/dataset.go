@@ -20,7 +20,10 @@ func (j *Job) findInputs() error {
 	if err := j.findImages(); err != nil {
 		return err
 	}
-	j.layout = dataset.Around(j.Images, j.entries, j.Prompts, j.Encoding)
+	j.layout = &dataset.Layout{}
+	if j.IsPrompted() || j.Saves("coco", "yolo", "table") { // looking around holds every name in memory
+		j.layout = dataset.Around(j.Images, j.entries, j.Prompts, j.Encoding)
+	}
 	return j.readPrompts()
 }
 

@@ -102,6 +102,9 @@ func (c *cocoWriter) images() {
 			if !c.keepsOwnIDs() {
 				given.Origin.JoinImage(fields)
 			}
+			if given.Origin != nil {
+				fields.Set("file_name", AsText(img.Name)) // each file named its images from a folder of its own
+			}
 		case !img.Has(Masks.Name) || c.given.COCO != nil:
 			continue
 		default:
