@@ -62,6 +62,9 @@ func TestUltralyticsIndexes(t *testing.T) {
 			"data.yaml": "train: t.txt\nval: v.txt\n" + names, "t.txt": "./images/a.jpg\r\n\r\n", "v.txt": "images\\b.jpg",
 			"images/c.jpg": "", "labels/c.txt": cat,
 		}), "", "images/a.jpg train 0:cat; images/b.jpg val 1:dog", "left out: 1 image"},
+		{"a list that leads outside", inside("set", yaml("train: t.txt\nval: images/val\n"+names)).
+			with(files{"set/t.txt": "images/train/a.jpg\n../gone.jpg", "other.jpg": ""}), "set", inUltralytics, `such as "../gone.jpg"`},
+		{"a subset of another name", yaml(splits + "night: night.txt\n" + names), "", inUltralytics, `a list for "night"`},
 		{"a split that is not there", yaml(splits + "test: images/test\n" + names), "", inUltralytics, "test: images/test, which is not there"},
 		{"an absent split is not taken for another", oneFolder.with(files{"data.yaml": "train: big/images\nval: images\n" + names}), "",
 			"images/a.jpg val 0:cat; images/b.jpg val 1:dog", "train: big/images, which is not there"},
@@ -153,7 +156,8 @@ func TestVOCExports(t *testing.T) {
 	withoutTrain := year.with(files{"ImageSets/Main/trainval.txt": "a\nb\n"})
 	delete(withoutTrain, "ImageSets/Main/train.txt")
 	checkLayouts(t, []layoutCase{
-		{"VOCdevkit", devkit, "", inYear, ""},
+		{"one year", devkit, "VOCdevkit/VOC2007", inYear, ""},
+		{"VOCdevkit", devkit, "", "VOC2007/JPEGImages/a.jpg train 1:dog; VOC2007/JPEGImages/b.jpg val 0:cat", ""},
 		{"two years", devkit.with(inside("VOCdevkit/VOC2012", files{
 			"JPEGImages/a.jpg": "", "Annotations/a.xml": vocOf("a.jpg", "bird"), "ImageSets/Main/test.txt": "a",
 		})), "VOCdevkit", "VOC2007/JPEGImages/a.jpg train 2:dog; VOC2007/JPEGImages/b.jpg val 1:cat; VOC2012/JPEGImages/a.jpg test 0:bird", ""},
