@@ -41,7 +41,7 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 
 	flags.StringVar(&f.EmbeddingType, "embedding-type", output.EmbeddingTypes[0], "fp32, or fp16 for saved embeddings of half the size")
 	flags.StringVar(&f.COCOForm, "coco-segmentation", "rle", "rle (a string), counts (a list) or polygon")
-	flags.BoolVar(&f.Invert, "invert", false, "make the objects black in colmap and nerfstudio masks, so that they are ignored")
+	flags.BoolVar(&f.Invert, "invert", false, "make the objects black in binary, colmap and nerfstudio masks")
 	flags.StringVar(&f.Transforms, "transforms", "", "nerfstudio's `FILE`, if it is not in or beside --images")
 
 	f.Options.MaxFileBytes = imageio.MaxFileBytes
@@ -126,7 +126,7 @@ func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 		{f.Multimask && !f.IsPrompted(), "--multimask: it needs --prompts"},
 		{f.Multimask && f.Saves("coco", "yolo"), "--multimask: coco and yolo hold one mask for each object; save masks instead"},
 		{(f.IsPrompted() || f.ROI+f.Embeddings != "") && !f.MakesMasks(), "--save: nothing would keep the masks; add masks to it"},
-		{f.Invert && !reconstructs, "--invert: add colmap or nerfstudio to --save"},
+		{f.Invert && !reconstructs && !f.Saves("binary"), "--invert: add binary, colmap or nerfstudio to --save"},
 		{f.Transforms != "" && !f.Saves("nerfstudio"), "--transforms: add nerfstudio to --save"},
 		{flags.Changed("roi-points") && (f.ROI == "" || f.ROIPoints < 1 || f.ROIPoints > 1<<16), "--roi-points: use 1 to 65536, with --roi"},
 		{f.engine != "native" && f.engine != "onnx", "--engine: use native or onnx"},

@@ -58,6 +58,9 @@ func (f *Folder) Save(record *Record, kinds []*output.Kind, img *output.Image) e
 		if err != nil {
 			return err
 		}
+		if kind.HasLabels && next != old {
+			next.Labels = record.Labels
+		}
 		successors[kind.Name] = next
 	}
 	err := c.apply(func() error {

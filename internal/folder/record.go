@@ -50,6 +50,8 @@ type Record struct {
 	ROI     Seen   `json:"roi,omitzero"`
 	// Simplify is the tolerance that was last asked of its polygons.
 	Simplify float64 `json:"simplify,omitempty"`
+	// Labels is a digest of the class names and source ids in this run's prompts, or empty if they are not known.
+	Labels string `json:"-"`
 	// EditedMasks is the digest of the mask file, if someone has edited it.
 	EditedMasks string `json:"edited_masks,omitempty"`
 	// Results are keyed by kind. They must be the last field of a line.
@@ -74,6 +76,8 @@ type Result struct {
 	// Of is a digest of what the files were made from. The result is up to date while that is the record's recipe.
 	Of    string  `json:"of"`
 	Files []Stamp `json:"files"`
+	// Labels is the record's, for files that name classes and source ids. Those of earlier releases name none.
+	Labels string `json:"labels,omitempty"`
 	// Trouble is empty, damaged or missing.
 	Trouble string `json:"trouble,omitempty"`
 	// Before is what this result is replacing, for as long as that takes.
@@ -162,11 +166,16 @@ func (r *Record) Lacks(kinds []*output.Kind) (lacking []*output.Kind) {
 	for _, kind := range kinds {
 		result := r.Results[kind.Name]
 		blocked := result.isEdited() && result.Of != r.recipe(kind)
-		if !r.Has(kind) && !blocked {
+		if !r.Has(kind) && !blocked || r.hasOtherLabels(result) {
 			lacking = append(lacking, kind)
 		}
 	}
 	return lacking
+}
+
+// hasOtherLabels reports whether a result names classes or source ids that have since changed, and may be replaced.
+func (r *Record) hasOtherLabels(result *Result) bool {
+	return result != nil && result.Labels != "" && r.Labels != "" && result.Labels != r.Labels && !result.isEdited()
 }
 
 // HasWork reports whether the folder holds anything of the image but its preview.
@@ -194,6 +203,15 @@ func (r *Record) Rename(request string) {
 func (r *Record) OutdateMasks() {
 	for name, result := range r.Results {
 		if output.Named(name).UsesMasks() {
+			result.Of = ""
+		}
+	}
+}
+
+// OutdateOriginals puts what was made from the image's pixels at full size out of date.
+func (r *Record) OutdateOriginals() {
+	for name, result := range r.Results {
+		if output.Named(name).NeedsOriginal {
 			result.Of = ""
 		}
 	}

@@ -49,6 +49,9 @@ func (j *Job) measureImages() (largestBytes int64, mean output.Size) {
 	if j.Options.MaxMemory > 0 {
 		most = min(most, j.Options.MaxMemory/2)
 	}
+	if j.Options.MaxMemory > 0 && needsOriginal(j.kinds) {
+		most /= 2 // a writer holds one as well
+	}
 	var archives inputs.Sampler
 	defer archives.Close()
 	largest, stride, measured := int64(1), 1+j.entries.Len()/(samples+1), 0.0

@@ -131,6 +131,7 @@ func (j *Job) outputRun(out *folder.Folder) *output.Run {
 	return &output.Run{
 		Splits: j.splitNames(), Simplify: j.Simplify,
 		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
+		Multimask: out.Manifest().Masks["multimask"] == true, // a merge has no flags to say so
 		Images: func(yield func(output.Outcome) bool) {
 			for name := range j.entries.Names() {
 				if !yield(find(name)) {

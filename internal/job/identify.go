@@ -68,6 +68,9 @@ func (s *survey) compare(t *task) error {
 	switch {
 	case sameFile && sameExif, isDecoded && t.decoded.Digest == record.Pixels:
 		s.sourceOf(record).same++
+		if otherFile {
+			record.OutdateOriginals() // the digest is of a smaller picture, which may hide a change
+		}
 		if otherFile && s.folder.Manifest().HasCrops() {
 			record.OutdateMasks()
 		}

@@ -73,7 +73,7 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 	}
 	j.Model, j.Save, j.COCOForm, j.Images, j.Transforms, j.Encoding = s.Model, s.Save, s.COCOForm, s.Images, s.Transforms, s.Encoding
 	j.kinds, j.source.name, j.Prune = output.Select(s.Save), s.Source, s.Prune
-	if j.Saves("coco", "yolo") || s.Skips {
+	if j.Saves("coco", "yolo", "table") || s.Skips {
 		j.Prompts = s.Prompts
 	}
 	list, err := os.Open(out.Join(folder.ListName))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/folder"
@@ -50,6 +51,8 @@ type running struct {
 	stop     <-chan struct{}
 	observer Observer
 	writers  int
+	// originals bounds the memory of the images that writers hold at full size.
+	originals *semaphore.Weighted
 
 	// The survey's findings: each entry's work, whether any image can be read and any record has changed, and whether
 	// the results of absent images are in the way of others.
@@ -76,6 +79,7 @@ func (j *Job) Run(ctx context.Context, stop <-chan struct{}, model *sambatch.Mod
 	r := &running{
 		Job: j, model: model, stop: stop, observer: observer,
 		writers: plan.Of(model.Plan()).Writers(), busy: map[string]time.Duration{},
+		originals: semaphore.NewWeighted(plan.Of(model.Plan()).DecodeBytes),
 	}
 	r.folder = &folder.Folder{Config: folder.Config{
 		Path: j.Out, Shard: j.Shard, Overwrite: j.Overwrite, Inputs: j.protected, Order: j.entries.Names(), Notice: r.notice,
@@ -143,6 +147,8 @@ func (r *running) build(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(r.writers)
+	var archives inputs.Cursor
+	defer archives.Close()
 	for i, entry := range r.entries.All() {
 		if r.isStopped() || ctx.Err() != nil {
 			break
@@ -150,9 +156,15 @@ func (r *running) build(ctx context.Context) error {
 		if r.work[i] != building {
 			continue
 		}
+		var t *task
+		if entry.Member > 0 && needsOriginal(r.kinds) {
+			t = r.newBuildTask(i, entry)
+			r.fetchMember(t, &archives)
+		}
 		group.Go(func() error {
-			t := r.newTask(i, entry)
-			r.chooseKinds(t)
+			if t == nil {
+				t = r.newBuildTask(i, entry)
+			}
 			if t.needsModel() {
 				r.work[i] = decoding
 				return nil
@@ -161,6 +173,12 @@ func (r *running) build(ctx context.Context) error {
 		})
 	}
 	return group.Wait()
+}
+
+func (r *running) newBuildTask(index int, entry inputs.Entry) *task {
+	t := r.newTask(index, entry)
+	r.chooseKinds(t)
+	return t
 }
 
 // decode takes images through the model, and saves their results meanwhile.
@@ -174,7 +192,10 @@ func (r *running) decode(ctx context.Context) error {
 		input.Prepare = func(input *sambatch.Input, decoded sambatch.Decoded) error { return r.prepare(t, input, decoded) }
 		return true
 	}
+	var archives inputs.Cursor
+	defer archives.Close()
 	stopped := r.throughModel(ctx, r.work, decoding, start, func(t *task, result sambatch.Result) {
+		r.fetchMember(t, &archives)
 		group.Go(func() error { return r.finish(ctx, t, r.cleanUp(result)) })
 	})
 	// A failed write is what cancelled the run, so it comes first.

@@ -156,6 +156,7 @@ func (s *survey) revise(index int, entry inputs.Entry, record *folder.Record, co
 	}
 	if entry.Err == nil {
 		s.noteRequest(record)
+		s.noteLabels(record)
 	}
 	if err := s.plan(index, entry, record); err != nil {
 		return err

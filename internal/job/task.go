@@ -30,6 +30,8 @@ type task struct {
 	// lacking holds the kinds to make. Unless stored is nil, their masks are the folder's own.
 	lacking []*output.Kind
 	stored  []sambatch.Mask
+	// member is the file of an image in an archive, if its writer needs that.
+	member []byte
 }
 
 func (r *running) newTask(index int, entry inputs.Entry) *task {
@@ -61,6 +63,7 @@ func (r *running) inputOf(t *task, archives *inputs.Cursor) sambatch.Input {
 
 // chooseKinds finds what an image lacks, and reads its masks if those files can be built from them.
 func (r *running) chooseKinds(t *task) {
+	r.noteLabels(t.record)
 	t.lacking = t.record.Lacks(r.kindsFor(t.index, t.entry))
 	if !needs(t.lacking, output.FromMasks, output.FromPicture) || !t.record.Has(output.Masks) {
 		return
@@ -142,10 +145,10 @@ func (r *running) finish(ctx context.Context, t *task, result sambatch.Result) e
 		result.Masks = t.stored
 	}
 	if failure == nil {
-		switch err := r.save(t, result); {
+		switch err := r.save(ctx, t, result); {
 		case errors.Is(err, syscall.ENAMETOOLONG):
 			failure = fmt.Errorf("%s: its name leaves no room for the result's extension; shorten it", t.entry.Name)
-		case errors.Is(err, output.ErrUnfit), errors.Is(err, folder.ErrNoPlace):
+		case errors.Is(err, output.ErrUnfit), errors.Is(err, folder.ErrNoPlace), errors.Is(err, errNoOriginal):
 			failure = fmt.Errorf("%s: %w", t.entry.Name, err)
 		case err != nil:
 			return err
@@ -160,14 +163,16 @@ func (r *running) finish(ctx context.Context, t *task, result sambatch.Result) e
 	return nil
 }
 
-func (r *running) save(t *task, result sambatch.Result) error {
+func (r *running) save(ctx context.Context, t *task, result sambatch.Result) error {
 	result.Name, result.Size = t.entry.Name, image.Pt(t.record.Width, t.record.Height)
 	t.record.Error = ""
-	return r.folder.Save(t.record, t.lacking, &output.Image{
+	img := &output.Image{
+		Multimask: r.Multimask, Stored: t.stored != nil,
 		Result: result, Path: r.source.locate(t.entry), Objects: r.promptsFor(t.entry.Name).Wanted(),
 		Split: r.splitOf(t.entry.Name), Given: r.prompts, Simplify: r.Simplify,
 		Invert: r.Invert, Transforms: r.transforms, EmbeddingType: r.EmbeddingType,
-	})
+	}
+	return r.withOriginal(ctx, t, img, func() error { return r.folder.Save(t.record, t.lacking, img) })
 }
 
 // fail leaves an image's earlier results as they are.

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 
+	"github.com/sambatch/sambatch/internal/output"
 	"github.com/sambatch/sambatch/internal/plan"
 )
 
@@ -11,6 +12,7 @@ func (c *Config) workload() (w plan.Workload) {
 	if !c.IsPrompted() && c.MakesMasks() {
 		w.Clicks = cmp.Or(c.ROIPoints, c.Auto.PointsPerSide*c.Auto.PointsPerSide)
 	}
+	w.Originals = needsOriginal(output.Select(c.Save))
 	return w
 }
 

@@ -46,7 +46,18 @@ func (r RLE) Inverted() RLE {
 
 // Regions splits the mask into parts whose pixels touch by a side or a corner.
 func (r RLE) Regions() (regions [][]Span) {
-	spans := r.Spans()
+	spans, numbers := r.Spans(), map[int]int{}
+	for i, first := range firstsOfParts(spans) {
+		if first == i {
+			numbers[i], regions = len(regions), append(regions, nil)
+		}
+		regions[numbers[first]] = append(regions[numbers[first]], spans[i])
+	}
+	return regions
+}
+
+// firstsOfParts returns, for each span, the index of the first span of its part.
+func firstsOfParts(spans []Span) []int {
 	parents := make([]int, len(spans))
 	root := func(i int) int {
 		for parents[i] != i {
@@ -64,14 +75,10 @@ func (r RLE) Regions() (regions [][]Span) {
 			parents[max(root(i), root(j))] = min(root(i), root(j))
 		}
 	}
-	numbers := map[int]int{}
-	for i, s := range spans {
-		if root(i) == i {
-			numbers[i], regions = len(regions), append(regions, nil)
-		}
-		regions[numbers[root(i)]] = append(regions[numbers[root(i)]], s)
+	for i := range parents {
+		parents[i] = root(i)
 	}
-	return regions
+	return parents
 }
 
 // AreaOf counts the pixels in spans.

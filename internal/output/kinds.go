@@ -10,13 +10,17 @@ import (
 	"strings"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/prompts"
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
 
 // Kinds is every format. A run saves them in this order.
-var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio, Skipped}
+var Kinds = []*Kind{
+	Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio,
+	Cutouts, binaryMask, Table, Skipped,
+}
 
 // Source is what a kind's files are made from.
 type Source int
@@ -58,6 +62,10 @@ type Kind struct {
 	Inverts bool
 	// Simplifies says that --simplify changes an image's files.
 	Simplifies bool
+	// NeedsOriginal says that the files take the image's pixels at full size.
+	NeedsOriginal bool
+	// HasLabels says that an image's files name its objects' classes and source ids.
+	HasLabels bool
 	// DropsNames says that the files' names leave out part of the image's, so that two images could share one.
 	DropsNames bool
 	// Expendable says that nobody edits the files by hand, so that a doubtful one is not worth keeping a copy of.
@@ -89,6 +97,10 @@ type Image struct {
 	Transforms *Transforms
 	// EmbeddingType is one of EmbeddingTypes.
 	EmbeddingType string
+	// Original is the image at full size. It may be nil if there are no masks.
+	Original *imageio.Image
+	// Multimask says that each prompt has three masks, and Stored that the masks came from ParseMasks.
+	Multimask, Stored bool
 }
 
 // Run is what the combined files are written from.
@@ -106,6 +118,8 @@ type Run struct {
 	// Read returns a file of the output folder.
 	Read   func(name string) ([]byte, error)
 	Notice func(string)
+	// Multimask says that each prompt has three masks.
+	Multimask bool
 
 	page preview.Page
 }

@@ -15,7 +15,7 @@ import (
 
 // Masks has the layout of the SA-1B data set. It holds all that the other kinds need to know of a mask.
 var Masks = &Kind{
-	Name:  "masks",
+	Name: "masks", HasLabels: true,
 	Files: func(image string) []string { return []string{MasksFile(image)} },
 	Write: func(sink Sink, img *Image) error {
 		return sink.File(MasksFile(img.Name), func(w io.Writer) error { return writeMasks(w, img) })
@@ -48,6 +48,40 @@ type sa1bAnnotation struct {
 	CropBox      []int        `json:"crop_box,omitempty"`
 }
 
+// promptedAnnotation adds the fields that are only written. Earlier releases' files lack them.
+type promptedAnnotation struct {
+	sa1bAnnotation
+	Prompt   *storedPrompt   `json:"prompt,omitempty"`
+	Class    string          `json:"class,omitempty"`
+	SourceID json.RawMessage `json:"source_id,omitempty"`
+}
+
+// storedPrompt has the form of a prompt in JSON Lines.
+type storedPrompt struct {
+	Box    []float64    `json:"box,omitempty"`
+	Points [][2]float64 `json:"points,omitempty"`
+	Labels []int        `json:"labels,omitempty"`
+}
+
+func storedPromptOf(prompt *sambatch.Prompt) *storedPrompt {
+	if prompt == nil {
+		return nil
+	}
+	stored := &storedPrompt{}
+	if box := prompt.Box; box != nil {
+		stored.Box = []float64{box.X0, box.Y0, box.X1, box.Y1}
+	}
+	for _, point := range prompt.Points {
+		label := 1
+		if point.Background {
+			label = 0
+		}
+		stored.Points = append(stored.Points, [2]float64{point.X, point.Y})
+		stored.Labels = append(stored.Labels, label)
+	}
+	return stored
+}
+
 type cocoRLE struct {
 	Size   [2]int `json:"size"`
 	Counts string `json:"counts"`
@@ -69,11 +103,14 @@ func writeMasks(w io.Writer, img *Image) error {
 	list.text(`{"image":`)
 	list.compact(sa1bImage{imageID(img.Name), img.Size.X, img.Size.Y, AsText(img.Name)})
 	list.text(`,"annotations":[`)
+	origins := img.origins()
 	for i, m := range img.Masks {
 		if i > 0 {
 			list.text(",")
 		}
-		list.compact(annotationOf(i+1, m))
+		id := img.idOf(i)
+		from := origins.of(id)
+		list.compact(promptedAnnotation{annotationOf(id, m), storedPromptOf(from.prompt), AsText(from.Class), from.SourceID})
 	}
 	list.text("]}\n")
 	return list.err

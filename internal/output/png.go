@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"image"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/mask"
@@ -38,35 +39,60 @@ func (w chunkWriter) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
-// writePNG paints layers in order on a grey image of the given size, which may be smaller than theirs.
-// It works in strips, since image/png would need the whole image at once.
-func writePNG(w io.Writer, size image.Point, depth int, layers ...layer) error {
-	const stripRows, differenceFromAbove = 256, 2
-	header := append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(size.X)), uint32(size.Y)), byte(8*depth), 0, 0, 0, 0)
+// PNG's numbers for its types of pixel.
+const (
+	pngGrey = 0
+	pngRGBA = 6
+)
+
+// encodePNG takes an image row by row, since image/png would need all of it at once.
+func encodePNG(w io.Writer, size image.Point, sampleBits, pixelType byte, rows iter.Seq[[]byte]) error {
+	const differenceFromAbove = 2
+	header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(size.X)), uint32(size.Y))
 	_, err := io.WriteString(w, pngSignature)
-	_, headerErr := chunkWriter{w, "IHDR"}.Write(header)
+	_, headerErr := chunkWriter{w, "IHDR"}.Write(append(header, sampleBits, pixelType, 0, 0, 0))
 	chunks := bufio.NewWriterSize(chunkWriter{w, "IDAT"}, 32<<10)
 	packer, packerErr := zlib.NewWriterLevel(chunks, zlib.BestSpeed)
-	stride := size.X * depth
-	strip, above, line := make([]byte, min(stripRows, size.Y)*stride), make([]byte, stride), make([]byte, 1+stride)
-	err = errors.Join(err, headerErr, packerErr)
-	for top := 0; top < size.Y && err == nil; top += stripRows {
-		rows := image.Rect(0, top, size.X, min(top+stripRows, size.Y))
-		clear(strip)
-		for _, l := range layers {
-			l.paint(strip, rows, size, depth)
+	if err := errors.Join(err, headerErr, packerErr); err != nil {
+		return err
+	}
+	var above, line []byte
+	for row := range rows {
+		if above == nil {
+			above, line = make([]byte, len(row)), make([]byte, 1+len(row))
 		}
-		for row := range slices.Chunk(strip[:rows.Dy()*stride], stride) {
-			line[0] = differenceFromAbove
-			for i, value := range row {
-				line[1+i], above[i] = value-above[i], value
-			}
-			_, err = packer.Write(line) // after one failure, all later writes fail
+		line[0] = differenceFromAbove
+		for i, value := range row {
+			line[1+i], above[i] = value-above[i], value
+		}
+		if _, err := packer.Write(line); err != nil {
+			return err
 		}
 	}
-	err = errors.Join(err, packer.Close(), chunks.Flush())
+	err = errors.Join(packer.Close(), chunks.Flush())
 	_, endErr := chunkWriter{w, "IEND"}.Write(nil)
 	return cmp.Or(err, endErr)
+}
+
+// writePNG paints layers in order on a grey image of the given size, which may be smaller than theirs.
+func writePNG(w io.Writer, size image.Point, depth int, layers ...layer) error {
+	const stripRows = 256
+	return encodePNG(w, size, byte(8*depth), pngGrey, func(yield func([]byte) bool) {
+		stride := size.X * depth
+		strip := make([]byte, min(stripRows, size.Y)*stride)
+		for top := 0; top < size.Y; top += stripRows {
+			rows := image.Rect(0, top, size.X, min(top+stripRows, size.Y))
+			clear(strip)
+			for _, l := range layers {
+				l.paint(strip, rows, size, depth)
+			}
+			for row := range slices.Chunk(strip[:rows.Dy()*stride], stride) {
+				if !yield(row) {
+					return
+				}
+			}
+		}
+	})
 }
 
 // paint gives each pixel of a strip the mask's pixel under its centre.

@@ -44,6 +44,9 @@ var (
 		labels:     {growth{100, 6, 2000}, growth{0, 0.22, 0}, 3.5},
 		colmap:     {growth{100, 6, 1000}, growth{0, 0.107, 0}, 2.7},
 		Nerfstudio: {growth{400, 10, 1300}, growth{0, 0.19, 0}, 2.8},
+		Cutouts:    {growth{46, 0, 0}, growth{300, 2, 40_000}, 1},
+		binaryMask: {growth{100, 6, 1000}, growth{0, 0.107, 0}, 2.7},
+		Table:      {growth{}, growth{95, 0, 0}, 1},
 	}
 	cocoEstimates = map[string]estimate{
 		"rle":     {growth{90, 0, 0}, growth{200, 0.36, 0}, 4.5},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -31,7 +32,7 @@ func LooksTruncated(name string, file *io.SectionReader) bool {
 	case ".json":
 		return (starts("{") || starts("[")) && jsonIsUnfinished(file)
 	case ".csv":
-		return (starts(amgHeader) || starts(SkippedHeader)) && !ends("\n")
+		return slices.ContainsFunc([]string{amgHeader, SkippedHeader, tableHeader, cutoutHeader}, starts) && !ends("\n")
 	case ".yaml":
 		return starts(yoloIndexStart) && !ends("]\n")
 	case ".txt":

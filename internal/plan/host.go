@@ -71,11 +71,21 @@ func (p *Plan) countHost() {
 	logits := int64(2*p.Threads+p.Teams()-1) * int64(4*sizes.MaskSide()*sizes.MaskSide())
 	// Masks are held twice: those that await suppression, and those on their way out.
 	live := p.DecodeBytes + int64(p.InFlight)*p.ItemBytes + encoding + int64(devices)*(2*p.MaskBytes+logits)
-	live += r.OtherBytes + p.cropBytes()
+	live += r.OtherBytes + p.cropBytes() + p.originalBytes()
 	if p.OwnMemory() {
 		live *= 2 // at hundreds of images a second, the collector needs room to keep up
 	}
 	p.HostBytes = CodeBytes + slackBytes + live
+}
+
+func (p *Plan) writersDecode() bool { return p.Request.Workload != nil && p.Request.Workload.Originals }
+
+// originalBytes returns the memory of the images that writers decode again, and of the strips that they cut from them.
+func (p *Plan) originalBytes() int64 {
+	if !p.writersDecode() {
+		return 0
+	}
+	return p.DecodeBytes + p.DecodeBytes/2
 }
 
 // cropBytes returns the memory of the crops' pictures that wait in the pipeline.
@@ -105,7 +115,11 @@ func (p *Plan) Capped() bool { return p.Request.MaxBytes > 0 && !p.OwnMemory() }
 
 // Admit refuses an image that needs more than was planned for, if that would also break the limit.
 func (p *Plan) Admit(imageBytes int64) error {
-	if spare, limited := p.spareBytes(); limited && imageBytes > p.DecodeBytes+spare {
+	spare, limited := p.spareBytes()
+	if p.writersDecode() {
+		spare /= 3 // a writer may hold one as large, and its strips
+	}
+	if limited && imageBytes > p.DecodeBytes+spare {
 		return fmt.Errorf("%w: decoding it takes %d MiB, and there is room for %d; allow more memory, or shrink it",
 			errkind.ErrNoRoom, imageBytes>>20, (p.DecodeBytes+spare)>>20)
 	}

@@ -11,10 +11,12 @@ const (
 	usualGiven = 16
 )
 
-// Workload is the most that any image of a job asks of the decoder.
+// Workload is the most that any image of a job asks of the decoder and of the writers.
 type Workload struct {
 	// Clicks counts those of automatic masks, and Given the user's own prompts.
 	Clicks, Given int
+	// Originals says that the writers decode each image again, at full size.
+	Originals bool
 }
 
 // Hint lets sambatch.Options carry a Workload without exporting it: embedded, it adds one unexported method.

@@ -1,0 +1,89 @@
+package output
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/mask"
+)
+
+// Table has a row for each mask. It is built from the mask files, so that it is the same however the run was split.
+var Table = &Kind{
+	Name: "table", With: Masks.Name,
+	Combined: tableFile,
+	Combine: func(sink Sink, run *Run) error {
+		return sink.File(tableFile, func(w io.Writer) error { return writeTable(w, run) })
+	},
+}
+
+const (
+	tableFile = "table.csv"
+	// New columns go at the end, since users' scripts may count them.
+	tableHeader = "image,split,id,class,source_id,predicted_iou,stability_score,area," +
+		"bbox_x,bbox_y,bbox_width,bbox_height,centroid_x,centroid_y,parts,box_iou\n"
+)
+
+func writeTable(w io.Writer, run *Run) error {
+	if _, err := io.WriteString(w, tableHeader); err != nil {
+		return err
+	}
+	rows := csv.NewWriter(w)
+	for img := range run.Images {
+		if !img.Has(Masks.Name) {
+			continue
+		}
+		if err := writeRowsOf(rows, run, img); err != nil {
+			return err
+		}
+	}
+	rows.Flush()
+	return rows.Error()
+}
+
+// writeRowsOf leaves out an image whose mask file was edited into something else.
+func writeRowsOf(rows *csv.Writer, run *Run, img Outcome) error {
+	file := MasksFile(img.Name)
+	data, err := run.Read(file)
+	if err != nil {
+		return err
+	}
+	masks, err := ParseMasks(data, img.Size, -1)
+	if err != nil {
+		run.Notice(fmt.Sprintf("%s is left out of %s: %v; mend it, or delete it and run again", file, tableFile, err))
+	}
+	origins := originsOf(run.Prompts, img.Name, img.Size, run.Multimask)
+	for _, m := range masks {
+		id := m.Prompt + 1
+		if err := rows.Write(tableRow(img, id, m, origins.of(id))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func tableRow(img Outcome, id int, m sambatch.Mask, from origin) []string {
+	measures := rleOf(m).Measure()
+	class, sourceID := from.cells()
+	var centroidX, centroidY, boxIoU string
+	if measures.Area > 0 {
+		centroidX, centroidY = fmt.Sprintf("%.2f", measures.CentroidX), fmt.Sprintf("%.2f", measures.CentroidY)
+	}
+	if from.prompt != nil && from.prompt.Box != nil {
+		boxIoU = fmt.Sprintf("%.4f", agreement(measures, *from.prompt.Box, m.Width, m.Height))
+	}
+	box := measures.Bounds
+	return []string{
+		plainCell(img.Name), plainCell(img.Split), strconv.Itoa(id), class, sourceID,
+		fmt.Sprint(m.PredictedIoU), fmt.Sprint(m.StabilityScore), strconv.FormatInt(measures.Area, 10),
+		strconv.Itoa(box.Min.X), strconv.Itoa(box.Min.Y), strconv.Itoa(box.Dx()), strconv.Itoa(box.Dy()),
+		centroidX, centroidY, strconv.Itoa(measures.Parts), boxIoU,
+	}
+}
+
+// agreement takes only the part of the prompt's box that is in the image, since no mask can reach the rest.
+func agreement(measures mask.Measures, box sambatch.Box, width, height int) float64 {
+	return measures.BoxIoU(max(box.X0, 0), max(box.Y0, 0), min(box.X1, float64(width)), min(box.Y1, float64(height)))
+}
