@@ -171,6 +171,8 @@ func (r *running) save(ctx context.Context, t *task, result sambatch.Result) err
 		Result: result, Path: r.source.locate(t.entry), Objects: r.promptsFor(t.entry.Name).Wanted(),
 		Split: r.splitOf(t.entry.Name), Given: r.prompts, Simplify: r.Simplify,
 		Invert: r.Invert, Transforms: r.transforms, EmbeddingType: r.EmbeddingType,
+		FullSizeOnly: r.fullSizeOnly, ReadMask: r.readMask,
+		IgnoredOrientation: func() (int, error) { return r.ignoredOrientation(t.entry) },
 	}
 	return r.withOriginal(ctx, t, img, func() error { return r.folder.Save(t.record, t.lacking, img) })
 }
