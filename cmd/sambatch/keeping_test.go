@@ -145,6 +145,7 @@ func TestTheUsersOwnFilesStopTheRun(t *testing.T) {
 	for _, name := range []string{
 		"index.html", "coco.json", "journal.jsonl", "run.json", "yolo/data.yaml", "yolo/images/b.png",
 		"masks/b.png.json", "embeddings/b.png.npy", "amg/b/7.png", "nerfstudio/masks_4/b.png.png",
+		"cutouts/b.png/7.png", "cutouts/b.png/objects.csv", "binary/b.png.png", "table.csv",
 	} {
 		w := newWorkspace(t, "a.png", "b.png")
 		w.write("out/"+name, "mine")

@@ -118,3 +118,15 @@ func TestALargePNGInAnArchiveStaysWithinThePlan(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 }
+
+func TestCutoutsOfLargeImagesStayWithinThePlan(t *testing.T) {
+	parity.OnlyInCI(t)
+	large := photoOf(t, 6000, 4000)
+	images := folderOf(t, map[string][]byte{"a.jpg": large, "b.jpg": large, "c.jpg": large, "d.jpg": large})
+	boxes := fileOf(t, `{"image": "*", "prompts": [{"box": [0, 0, 6000, 4000]}, {"box": [900, 900, 3000, 3000]}]}`)
+	for _, threads := range []string{"--threads=1", "--threads=16"} {
+		if s := measuredRun(t, parity.TinyModel(), images, "--prompts", boxes, "--save=cutouts,binary,table", threads); s.Done != 4 {
+			t.Errorf("%+v", s)
+		}
+	}
+}
