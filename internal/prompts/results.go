@@ -2,8 +2,8 @@ package prompts
 
 import "errors"
 
-// addResult takes an entry of a detector's list.
-func (j *jsonReader) addResult(line int) error {
+// addResult takes the entry of a detector's list in j.record. Text is its JSON.
+func (j *jsonReader) addResult(text []byte, line int) error {
 	written, find := j.record.text("image_id"), j.names.findID
 	if j.record.get("file_name") != nil {
 		written, find = j.record.text("file_name"), j.names.find
@@ -16,14 +16,11 @@ func (j *jsonReader) addResult(line int) error {
 	if err != nil {
 		return j.skip(j.path, line, written, err)
 	}
-	object, err := j.annotation(&j.record, line)
+	object, err := j.annotation(text, line)
 	if err != nil {
 		return j.skip(j.path, line, written, err)
 	}
 	if object.Class, err = j.class(j.record.text("category_id")); err != nil {
-		return err
-	}
-	if object.Fields, err = j.packFields(&j.record); err != nil {
 		return err
 	}
 	return j.add(j.image(name, line), object)
