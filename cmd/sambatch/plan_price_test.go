@@ -65,10 +65,27 @@ func onDisk(t *testing.T, out string) map[string]price.Share {
 	return shares
 }
 
+// A cut-out's size depends on how well its pixels compress, and the scenes are far noisier than photos.
+func TestCutoutsDiskBytesAreNearARealRunsOnPhotos(t *testing.T) {
+	for _, prompts := range []string{
+		`{"image": "*", "prompts": [{"box": [100, 50, 400, 350]}]}`, `{"image": "*", "prompts": [{"box": [0.3, 0.3, 0.6, 0.6]}]}`,
+	} {
+		out := t.TempDir()
+		line := tinyArguments(out, parity.Path("examples/photos"), "--save=cutouts", "--prompts", fileOf(t, prompts))
+		planned := priced(t, line[1:]...).Disk[0]
+		mustSucceed(t, sambatchWith(t, line...))
+		written := onDisk(t, out)["cutouts"]
+		t.Logf("planned %.0f bytes, and wrote %.0f", planned.Bytes, written.Bytes)
+		if !isWithin(2, planned.Bytes, written.Bytes) || planned.Files != written.Files {
+			t.Errorf("%s: planned %+v, and wrote %+v", prompts, planned, written)
+		}
+	}
+}
+
 // The estimates come from photos. The tiny model's masks of its own scenes are other data, so they only come near.
 func TestDiskBytesAreNearARealRuns(t *testing.T) {
 	for _, args := range [][]string{
-		{"--save", strings.Join(job.Kinds, ",")},
+		{"--save", strings.Replace(strings.Join(job.Kinds, ","), "cutouts,", "", 1)}, // those have a test on photos
 		{"--save=embeddings,coco", "--embedding-type=fp16", "--coco-segmentation=polygon"},
 		{"--save=coco", "--coco-segmentation=counts"},
 		{"--save=masks,amg", "--multimask"},

@@ -55,10 +55,34 @@ func (j *Job) startTally(p *plan.Plan) *price.Job {
 }
 
 func (j *Job) outputLayout(p *plan.Plan) output.Layout {
+	size := cmp.Or(j.meanSize, output.SizeOf(usualPixels))
 	return output.Layout{
-		Size: cmp.Or(j.meanSize, output.SizeOf(usualPixels)), Maps: p.Model.Sizes().Maps,
+		Size: size, Maps: p.Model.Sizes().Maps, BoxShare: j.meanBoxShare(size.Pixels),
 		EmbeddingType: j.EmbeddingType, COCOForm: j.COCOForm, Prompted: j.prompts != nil,
 	}
+}
+
+// meanBoxShare returns how much of an image of so many pixels a prompt's box covers, on average.
+func (j *Job) meanBoxShare(pixels float64) float64 {
+	const clickShare = 0.12 // gives the mean size of a clicked object's cut-out, in the photos of docs/cost.md
+	if j.prompts == nil || !needsOriginal(j.kinds) {
+		return 0
+	}
+	var sum, count float64
+	for name := range j.entries.Names() {
+		img := j.promptsFor(name)
+		for _, object := range img.Wanted() {
+			share := clickShare
+			if box := object.Prompt.Box; box != nil {
+				share = (box.X1 - box.X0) * (box.Y1 - box.Y0)
+				if !img.Fractions && !object.Fractions {
+					share /= pixels
+				}
+			}
+			sum, count = sum+share, count+1
+		}
+	}
+	return sum / max(count, 1)
 }
 
 func (j *Job) tallyImage(total *price.Job, p *plan.Plan, index int, entry inputs.Entry) {

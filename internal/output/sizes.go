@@ -19,6 +19,8 @@ type Layout struct {
 	EmbeddingType, COCOForm string
 	// Prompted says that the masks answer prompts, and are not automatic.
 	Prompted bool
+	// BoxShare is the mean share of its image that a prompted object's box covers.
+	BoxShare float64
 }
 
 // growth gives bytes from an image's size. An outline grows with the side, and a PNG's empty space with the pixels.
@@ -44,9 +46,8 @@ var (
 		labels:     {growth{100, 6, 2000}, growth{0, 0.22, 0}, 3.5},
 		colmap:     {growth{100, 6, 1000}, growth{0, 0.107, 0}, 2.7},
 		Nerfstudio: {growth{400, 10, 1300}, growth{0, 0.19, 0}, 2.8},
-		Cutouts:    {growth{46, 0, 0}, growth{300, 2, 40_000}, 1},
 		binaryMask: {growth{100, 6, 1000}, growth{0, 0.107, 0}, 2.7},
-		Table:      {growth{}, growth{95, 0, 0}, 1},
+		Table:      {growth{}, growth{85, 0, 0}, 1},
 	}
 	cocoEstimates = map[string]estimate{
 		"rle":     {growth{90, 0, 0}, growth{200, 0.36, 0}, 4.5},
@@ -54,6 +55,20 @@ var (
 		"polygon": {growth{90, 0, 0}, growth{175, 0.99, 0}, 5.8},
 	}
 )
+
+// cutoutBytes is fitted to trained SAM 2.1's masks of the same photos.
+func cutoutBytes(l Layout) (forImage, forMask float64) {
+	const fileAndRowBytes, bytesPerBoxPixel, bytesPerImagePixel = 200, 0.92, 1.1
+	forImage = float64(len(cutoutHeader))
+	if l.Prompted {
+		return forImage, fileAndRowBytes + bytesPerBoxPixel*l.BoxShare*l.Size.Pixels
+	}
+	// Automatic masks share the image out among them, however many there are.
+	return forImage + bytesPerImagePixel*l.Size.Pixels, fileAndRowBytes
+}
+
+// originBytes is a box, a class and an id in a mask file.
+const originBytes = 60
 
 // Bytes returns what a kind takes for each image and for each mask, and whether that is exact or an estimate.
 func (k *Kind) Bytes(l Layout) (forImage, forMask float64, exact bool) {
@@ -63,8 +78,14 @@ func (k *Kind) Bytes(l Layout) (forImage, forMask float64, exact bool) {
 		}
 	}
 	e := estimates[k]
-	if k == coco {
+	switch {
+	case k == coco:
 		e = cocoEstimates[l.COCOForm]
+	case k == Cutouts:
+		forImage, forMask = cutoutBytes(l)
+		return forImage, forMask, false
+	case k == Masks && l.Prompted:
+		e.mask.fixed += originBytes
 	}
 	if l.Prompted {
 		e.mask.bySide *= e.prompted
