@@ -58,7 +58,7 @@ func (j *Job) outputLayout(p *plan.Plan) output.Layout {
 	size := cmp.Or(j.meanSize, output.SizeOf(usualPixels))
 	return output.Layout{
 		Size: size, Maps: p.Model.Sizes().Maps, BoxShare: j.meanBoxShare(size.Pixels),
-		EmbeddingType: j.EmbeddingType, COCOForm: j.COCOForm, Prompted: j.prompts != nil,
+		EmbeddingType: j.EmbeddingType, COCOForm: j.COCOForm, Prompted: j.prompts != nil, Split: len(j.splitNames()) > 0,
 	}
 }
 

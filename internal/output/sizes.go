@@ -21,6 +21,8 @@ type Layout struct {
 	Prompted bool
 	// BoxShare is the mean share of its image that a prompted object's box covers.
 	BoxShare float64
+	// Split says that COCO output has each image twice: in coco.json, and in its split's file.
+	Split bool
 }
 
 // growth gives bytes from an image's size. An outline grows with the side, and a PNG's empty space with the pixels.
@@ -89,6 +91,9 @@ func (k *Kind) Bytes(l Layout) (forImage, forMask float64, exact bool) {
 	}
 	if l.Prompted {
 		e.mask.bySide *= e.prompted
+	}
+	if k == coco && l.Split {
+		return 2 * e.image.at(l.Size), 2 * e.mask.at(l.Size), false
 	}
 	return e.image.at(l.Size), e.mask.at(l.Size), false
 }
