@@ -142,7 +142,8 @@ func (j *Job) outputRun(out *folder.Folder) *output.Run {
 	return &output.Run{
 		Splits: j.splitNames(), Simplify: j.Simplify, Folder: folder.Resolve(out.Path),
 		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
-		Images: imagesWhere(func(string) bool { return true }),
+		Multimask: out.Manifest().Masks["multimask"] == true, // a merge has no flags to say so
+		Images:    imagesWhere(func(string) bool { return true }),
 		ImagesIn: func(split string) iter.Seq[output.Outcome] {
 			return imagesWhere(func(name string) bool { return slices.Contains(j.splitsOf(name), split) })
 		},
