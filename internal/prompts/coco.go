@@ -20,8 +20,6 @@ type dataSet struct {
 	classes map[string]int
 	// seen has the keys of the lists that have been passed.
 	seen []string
-	// annotationBytes is the memory that the annotations will take.
-	annotationBytes int
 	// absent has the listed images that are not in the run.
 	absent []*cocoImage
 	// segments counts those of a panoptic file.
@@ -30,12 +28,13 @@ type dataSet struct {
 
 // cocoImage is what an image's id stands for. One that is listed has an image, or else absent says why it has none.
 type cocoImage struct {
-	image       *Image
-	absent      error
-	fileName    string
-	fields      Packed
-	line        int
-	annotations int
+	image    *Image
+	absent   error
+	fileName string
+	fields   Packed
+	line     int
+	// These count its annotations, and the bytes of their text.
+	annotations, textBytes int
 }
 
 func (d *dataSet) image(id string) *cocoImage {
@@ -101,8 +100,32 @@ func (j *jsonReader) addImage(line int) error {
 }
 
 func (j *jsonReader) countAnnotation(int) error {
-	j.dataSet.image(j.record.text("image_id")).annotations++
-	j.dataSet.annotationBytes += j.scanner.compact.Len() + objectBytes
+	entry := j.dataSet.image(j.record.text("image_id"))
+	entry.annotations++
+	entry.textBytes += j.scanner.compact.Len()
+	return nil
+}
+
+// makeRoom takes the memory for all annotations at once. A heap that grew bit by bit would be collected many times
+// over, which for a large file takes as long as reading it.
+func (j *jsonReader) makeRoom() error {
+	var count, textBytes int
+	for _, entry := range j.dataSet.byID {
+		if entry.image != nil {
+			count += entry.annotations
+			textBytes += entry.textBytes
+		}
+	}
+	if err := j.memory.reserve(count*objectBytes + textBytes); err != nil {
+		return err
+	}
+	j.packer.startBlock(textBytes)
+	objects := make([]Object, count)
+	for _, entry := range j.dataSet.byID {
+		if entry.image != nil && entry.annotations > 0 {
+			entry.image.Objects, objects = objects[:0:entry.annotations], objects[entry.annotations:]
+		}
+	}
 	return nil
 }
 
@@ -114,7 +137,7 @@ func (j *jsonReader) finishDataSet(source text) error {
 	if err := j.takeCategories(j.record.get("categories")); err != nil {
 		return err
 	}
-	if err := j.memory.reserve(j.dataSet.annotationBytes + len(j.dataSet.absent)*entryBytes); err != nil {
+	if err := cmp.Or(j.memory.reserve(len(j.dataSet.absent)*entryBytes), j.makeRoom()); err != nil {
 		return err
 	}
 	for _, entry := range j.dataSet.absent {
@@ -218,9 +241,6 @@ func (j *jsonReader) addObject(entry *cocoImage, text []byte, line int) error {
 			err = fmt.Errorf("annotation %.60s: %w", id, err)
 		}
 		return j.skip(j.path, line, entry.fileName, err)
-	}
-	if entry.image.Objects == nil {
-		entry.image.Objects = make([]Object, 0, entry.annotations)
 	}
 	return j.add(entry.image, object)
 }

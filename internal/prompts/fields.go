@@ -67,17 +67,21 @@ type packer struct {
 
 const blockBytes = 64 << 10
 
+func (p *packer) startBlock(bytes int) {
+	p.block.Reset()
+	p.block.Grow(bytes)
+}
+
 // pack keeps a copy of a valid JSON object.
 func (p *packer) pack(object []byte) (Packed, error) {
 	if err := p.memory.reserve(len(object)); err != nil {
 		return "", err
 	}
-	if len(object) > blockBytes/16 {
-		return Packed(object), nil
-	}
 	if p.block.Cap()-p.block.Len() < len(object) {
-		p.block.Reset()
-		p.block.Grow(blockBytes)
+		if len(object) > blockBytes/16 {
+			return Packed(object), nil
+		}
+		p.startBlock(blockBytes)
 	}
 	start := p.block.Len()
 	p.block.Write(object)
