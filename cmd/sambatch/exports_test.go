@@ -201,7 +201,7 @@ func TestASplitsCOCOFileKeepsTheIDsOfItsSource(t *testing.T) {
 		"--dataset", w.path("ph"), "--out", w.path("out"), "--save=coco"))
 	w.expectCOCO("out/coco/annotations/instances_train.json", "9 a.png 3 cat")
 	w.expectCOCO("out/coco/annotations/instances_val.json", "9 b.png 3 cat")
-	w.expectCOCO("out/coco.json", "9 a.png 3 cat", "10 b.png 3 cat")
+	w.expectCOCO("out/coco.json", "9 images/train/a.png 3 cat", "10 images/val/b.png 3 cat")
 }
 
 func TestCategoryZeroIsShiftedForToolsThatTakeItForNoLabel(t *testing.T) {
