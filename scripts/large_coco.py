@@ -103,7 +103,9 @@ def main() -> None:
             write_images(folder / "images", images)
             write_coco(folder / "coco.json", images, annotations)
             megabytes = (folder / "coco.json").stat().st_size / 1e6
-            print(f"{images} images, {annotations} annotations, {megabytes:.0f} MB: {time_start(program, folder)}", flush=True)
+            print(
+                f"{images} images, {annotations} annotations, {megabytes:.0f} MB: {time_start(program, folder)}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ func (j *jsonReader) annotation(text []byte, line int) (object Object, err error
 // isKeptCrowd reports whether j.record is a crowd entry that is no prompt.
 func (j *jsonReader) isKeptCrowd() bool {
 	crowd := j.record.text("iscrowd")
-	return (crowd == "1" || strings.EqualFold(crowd, "true")) && j.Reading.Crowds != "prompt"
+	return (crowd == "1" || strings.EqualFold(crowd, "true")) && j.Crowds != "prompt"
 }
 
 // annotationPrompt returns the angle too, in degrees, if the prompt is the bounds of a rotated box.

@@ -64,13 +64,23 @@ type labelFile struct {
 	noImage error
 }
 
+// labelReader takes one label file of some format.
+type labelReader func(text, labelFile) error
+
 func (r *reader) labelFile(name, path string) labelFile {
 	image, err := r.names.findStem(stemOf(name))
 	return labelFile{name, path, image, err}
 }
 
 // onlyFile is for a label file that was given by itself.
-func (r *reader) onlyFile() labelFile { return r.labelFile(filepath.Base(r.path), r.path) }
+func (r *reader) onlyFile() labelFile {
+	name := filepath.Base(r.path)
+	if path.Ext(name) == "" {
+		// A pipe such as /dev/fd/63 is not named after the image 63.jpg.
+		return labelFile{name: name, path: r.path, noImage: r.names.unknown(name)}
+	}
+	return r.labelFile(name, r.path)
+}
 
 // imageOf starts the entry of a label file's image, or returns nil if the file is skipped. The file's own name counts
 // for more than the one that is written in it, which goes stale when both files are renamed.
@@ -81,7 +91,7 @@ func (r *reader) imageOf(file labelFile, written string) (*Image, error) {
 	switch {
 	case err == nil && namesAnother:
 		r.note("label files that name another image inside, matched by their own names")
-	case err != nil && written != "" && (namesAnother || !errors.Is(err, errUnknown)):
+	case err != nil && written != "" && (namesAnother || path.Ext(file.name) == "" || !errors.Is(err, errUnknown)):
 		name, err = r.names.find(path.Join(path.Dir(file.name), cleaned(written)))
 		if err == nil && r.ByImage[name] != nil {
 			err = r.names.unknown(stemOf(file.name))
@@ -179,7 +189,7 @@ func (r *reader) formatOf(files []string) (*labelFormat, error) {
 	return found[0], nil
 }
 
-func (r *reader) readNamedClasses(files []string, format *labelFormat, read func(text, labelFile) error) error {
+func (r *reader) readNamedClasses(files []string, format *labelFormat, read labelReader) error {
 	err := r.readEach(files, format, read, r.passOver)
 	if err == nil {
 		r.settleClasses()
@@ -198,7 +208,7 @@ func (r *reader) passOver(file labelFile) error {
 
 // readEach reads the files that are named after an image first, so that they have the first claim to it.
 // Of the others, it gives those that do not look like labels to stray.
-func (r *reader) readEach(files []string, format *labelFormat, read func(text, labelFile) error, stray func(labelFile) error) error {
+func (r *reader) readEach(files []string, format *labelFormat, read labelReader, stray func(labelFile) error) error {
 	var others []labelFile
 	for _, name := range files {
 		if !format.hasExtension(name) {
@@ -229,7 +239,7 @@ func (r *reader) readEach(files []string, format *labelFormat, read func(text, l
 	return nil
 }
 
-func (r *reader) readLabelFile(file labelFile, read func(text, labelFile) error) error {
+func (r *reader) readLabelFile(file labelFile, read labelReader) error {
 	source, err := r.open(file.path)
 	if err == nil {
 		defer source.Close()

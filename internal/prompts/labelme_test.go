@@ -21,14 +21,15 @@ func TestLabelme(t *testing.T) {
 	const cat = "a cat {20 10 60 50}"
 	one := func(shapes ...string) map[string]string { return files("a.json", labelmeOf(shapes...)) }
 	checkLabels(t, map[string]labelCase{
-		"beside the images": {files: files("a.json", labelmeOf(labelmeCat), "a.jpg", "", "notes.json", "{}"), want: cat + "; stray 1"},
-		"one file":          {files: one(labelmeCat), only: "a.json", want: cat},
-		"named inside":      {files: files("7.json", labelmeOf(labelmeCat)), want: cat},
-		"a stale copy":      {files: files("a.json", labelmeOf(labelmeCat), "7.json", labelmeOf()), want: cat + "; skipped 7.json:0"},
-		"polygon":           {files: one(labelmeShape("cat", "polygon", "null", "[20, 30], [40, 10], [60, 50]")), want: cat},
-		"without a type":    {files: one(`{"label": "cat", "points": [[20, 30], [40, 10], [60, 50]]}`), want: cat},
-		"circle":            {files: one(labelmeShape("cat", "circle", "null", "[40, 30], [52, 46]")), want: cat},
-		"mask":              {files: one(labelmeShape("cat", "mask", "null", "[20, 10], [59, 49]")), want: cat},
+		"beside the images":  {files: files("a.json", labelmeOf(labelmeCat), "a.jpg", "", "notes.json", "{}"), want: cat + "; stray 1"},
+		"one file":           {files: one(labelmeCat), only: "a.json", want: cat},
+		"as a pipe is named": {files: files("b", labelmeOf(labelmeCat)), only: "b", want: cat},
+		"named inside":       {files: files("7.json", labelmeOf(labelmeCat)), want: cat},
+		"a stale copy":       {files: files("a.json", labelmeOf(labelmeCat), "7.json", labelmeOf()), want: cat + "; skipped 7.json:0"},
+		"polygon":            {files: one(labelmeShape("cat", "polygon", "null", "[20, 30], [40, 10], [60, 50]")), want: cat},
+		"without a type":     {files: one(`{"label": "cat", "points": [[20, 30], [40, 10], [60, 50]]}`), want: cat},
+		"circle":             {files: one(labelmeShape("cat", "circle", "null", "[40, 30], [52, 46]")), want: cat},
+		"mask":               {files: one(labelmeShape("cat", "mask", "null", "[20, 10], [59, 49]")), want: cat},
 		"points and lines": {
 			files: one(labelmeShape("eye", "point", "null", "[5, 6]"), labelmeShape("eye", "line", "null", "[1, 2], [3, 4]")),
 			want:  "a eye (5 6); a eye (1 2) (3 4)",

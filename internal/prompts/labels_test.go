@@ -35,7 +35,7 @@ func (c labelCase) read(t *testing.T) (*Set, error) {
 }
 
 // summary lists the prompts in pixels, and then what was skipped and counted.
-func summary(t *testing.T, s *Set) string {
+func summary(s *Set) string {
 	var parts []string
 	for _, name := range []string{"a.jpg", "b.jpg"} {
 		prompts, err := s.ByImage[name].Prompts(image.Pt(200, 100))
@@ -75,8 +75,8 @@ func checkLabels(t *testing.T, cases map[string]labelCase) {
 			switch {
 			case err != nil && (c.refusal == "" || !strings.Contains(err.Error(), c.refusal)):
 				t.Errorf("got %v", err)
-			case err == nil && (c.refusal != "" || summary(t, s) != c.want):
-				t.Errorf("got  %s\nwant %s%s", summary(t, s), c.want, c.refusal)
+			case err == nil && (c.refusal != "" || summary(s) != c.want):
+				t.Errorf("got  %s\nwant %s%s", summary(s), c.want, c.refusal)
 			}
 		})
 	}

@@ -54,7 +54,7 @@ func TestPascalVOC(t *testing.T) {
 		"too deep":     {files: one(strings.Repeat("<a>", 200)), refusal: "nest over"},
 	})
 	s, err := labelCase{files: one("<size><width>9</width><height>8</height></size>" + vocCat), source: Source{Classes: []string{"dog", "Cat"}}}.read(t)
-	if err != nil || s.ByImage["a.jpg"].Objects[0].Class != 1 || !strings.Contains(summary(t, s), "says that it is 9 x 8") {
+	if err != nil || s.ByImage["a.jpg"].Objects[0].Class != 1 || !strings.Contains(summary(s), "says that it is 9 x 8") {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }

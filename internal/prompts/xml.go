@@ -41,9 +41,10 @@ func (e *element) text() string {
 // numbers returns those of the named children.
 func (e *element) numbers(names ...string) (values []float64, err error) {
 	for _, name := range names {
-		value, ok := finite(e.child(name).text())
+		written := e.child(name).text()
+		value, ok := finite(written)
 		if !ok {
-			return nil, atLine(e.line, fmt.Errorf("<%s> has %.60q for <%s>; write a number such as 12.5", e.name, e.child(name).text(), name))
+			return nil, atLine(e.line, fmt.Errorf("<%s> has %.60q for <%s>; write a number such as 12.5", e.name, written, name))
 		}
 		values = append(values, value)
 	}

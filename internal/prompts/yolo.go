@@ -183,5 +183,6 @@ func (y *yoloReader) readValues(line string) error {
 }
 
 func misfit(word string) error {
-	return fmt.Errorf("%.60q does not fit; a line is a class number, and then centre x, centre y, width and height from 0 to 1", word)
+	return fmt.Errorf("%.60q does not fit; a line is a class number, "+
+		"and then centre x, centre y, width and height from 0 to 1", word)
 }

@@ -31,7 +31,9 @@ func (l yoloLayout) split(numbers []float64) (parts yoloParts, err error) {
 		return yoloParts{shape: numbers[:4]}, nil
 	}
 	count, least := len(numbers), 4+l.keypoints
-	if last := numbers[count-1]; count > least && isWhole(last) && (last > 1 || l.tracked || l.kind == "pose" && count == least+2) {
+	last := numbers[count-1]
+	expectsID := l.tracked || l.kind == "pose" && count == least+2
+	if count > least && isWhole(last) && (last > 1 || expectsID) {
 		numbers, parts.id = numbers[:count-1], numbers[count-1:]
 	}
 	if end := len(numbers) - 1; len(numbers) > least && (len(numbers)-least)%2 == 1 {
@@ -97,7 +99,8 @@ func isParallelogram(n []float64) bool {
 func isOutline(numbers []float64) bool {
 	const shortEdge, mostKeypoints, leastFill = 0.03, 300, 0.2
 	corners := slices.Collect(slices.Chunk(numbers[:len(numbers)&^1], 2))
-	if isParallelogram(numbers) || len(corners) > mostKeypoints || math.Hypot(numbers[2]-numbers[0], numbers[3]-numbers[1]) < shortEdge {
+	firstEdge := math.Hypot(numbers[2]-numbers[0], numbers[3]-numbers[1])
+	if isParallelogram(numbers) || len(corners) > mostKeypoints || firstEdge < shortEdge {
 		return true
 	}
 	side := func(a, b, c []float64) float64 { return (b[0]-a[0])*(c[1]-a[1]) - (b[1]-a[1])*(c[0]-a[0]) }
