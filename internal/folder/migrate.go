@@ -174,6 +174,9 @@ func (f *Folder) looksOurs(kind *output.Kind, saved bool) bool {
 		return saved
 	}
 	head, tail := f.ends(kind.Combined)
+	if kind == output.Table {
+		return bytes.HasPrefix(head, []byte(output.TableHeader))
+	}
 	if kind == output.Skipped {
 		return bytes.HasPrefix(head, []byte(output.SkippedHeader))
 	}

@@ -21,13 +21,13 @@ var Table = &Kind{
 
 const (
 	tableFile = "table.csv"
-	// New columns go at the end, since users' scripts may count them.
-	tableHeader = "image,split,id,class,source_id,predicted_iou,stability_score,area," +
+	// TableHeader is the file's first line. New columns go at the end, since users' scripts may count them.
+	TableHeader = "image,split,id,class,source_id,predicted_iou,stability_score,area," +
 		"bbox_x,bbox_y,bbox_width,bbox_height,centroid_x,centroid_y,parts,box_iou\n"
 )
 
 func writeTable(w io.Writer, run *Run) error {
-	if _, err := io.WriteString(w, tableHeader); err != nil {
+	if _, err := io.WriteString(w, TableHeader); err != nil {
 		return err
 	}
 	rows := csv.NewWriter(w)

@@ -51,7 +51,7 @@ func TestTheTableAndTheMaskFileSayWhereEachMaskCameFrom(t *testing.T) {
 		{Prompt: sambatch.Prompt{Box: &sambatch.Box{X1: 2, Y1: 2}}},
 	}}}}
 	maskFile, table := tableOf(t, imageWith("a.png", given, block, corners, nothing))
-	want := tableHeader +
+	want := TableHeader +
 		"a.png,val,1,dog,9007199254740993,0.9,0.75,8,1,0,2,4,2.00,2.00,1,0.5000\n" +
 		"a.png,val,2,cat,4,0.9,0.75,2,0,0,10,4,5.00,2.00,2,\n" +
 		"a.png,val,3,cat,,0.9,0.75,0,0,0,0,0,,,0,0.0000\n"
@@ -71,7 +71,7 @@ func TestTheTableAndTheMaskFileSayWhereEachMaskCameFrom(t *testing.T) {
 
 func TestAnAutomaticMaskHasNoOrigin(t *testing.T) {
 	maskFile, table := tableOf(t, imageWith("a.png", nil, block))
-	if table != tableHeader+"a.png,val,1,,,0.9,0.75,8,1,0,2,4,2.00,2.00,1,\n" || !strings.HasSuffix(maskFile, `"stability_score":0.75}]}`+"\n") {
+	if table != TableHeader+"a.png,val,1,,,0.9,0.75,8,1,0,2,4,2.00,2.00,1,\n" || !strings.HasSuffix(maskFile, `"stability_score":0.75}]}`+"\n") {
 		t.Error(maskFile, table)
 	}
 }

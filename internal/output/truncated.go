@@ -32,7 +32,7 @@ func LooksTruncated(name string, file *io.SectionReader) bool {
 	case ".json":
 		return (starts("{") || starts("[")) && jsonIsUnfinished(file)
 	case ".csv":
-		return slices.ContainsFunc([]string{amgHeader, SkippedHeader, tableHeader, cutoutHeader}, starts) && !ends("\n")
+		return slices.ContainsFunc([]string{amgHeader, SkippedHeader, TableHeader, cutoutHeader}, starts) && !ends("\n")
 	case ".yaml":
 		return (starts(yoloIndexStart) || starts(yoloSplitsStart)) && !ends("]\n")
 	case ".txt":
