@@ -149,7 +149,8 @@ func (d *Dataset) covers(labels string) bool {
 	for _, p := range d.parts {
 		for _, images := range p.imageFolders() {
 			own := d.yoloLabelsOf(images)
-			if own != "" && (isWithin(own, labels) || isWithin(labels, own) || filepath.Dir(own) == filepath.Dir(labels) && splitOfFile(labels) != "") {
+			isOtherSplit := filepath.Dir(own) == filepath.Dir(labels) && splitOfFile(labels) != ""
+			if own != "" && (isWithin(own, labels) || isWithin(labels, own) || isOtherSplit) {
 				return true
 			}
 			hasOthers = hasOthers || own != ""

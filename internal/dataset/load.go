@@ -125,11 +125,11 @@ func (l *loader) addPart(p part) {
 	if p.stems != nil {
 		images = l.choose(p, images)
 	}
-	switch {
-	case l.Format == COCO:
+	switch l.Format {
+	case COCO:
 		l.layout.Sources = append(l.layout.Sources, prompts.Source{Path: p.labels, Folder: l.folderName(p.folder)})
 		return
-	case l.Format == VOC:
+	case VOC:
 		l.addSource(p.labels, p.folder)
 	default:
 		l.addYOLOSources(p, images)
@@ -196,6 +196,7 @@ func (l *loader) leaveOutUnlisted(all *inputs.List) *inputs.List {
 	if len(l.layout.LeftOut) == 0 {
 		return all
 	}
-	l.warn("left out: %s that the data set does not list, such as %s", counted(len(l.layout.LeftOut), "image", "images"), l.layout.LeftOut[0])
+	l.warn("left out: %s that the data set does not list, such as %s",
+		counted(len(l.layout.LeftOut), "image", "images"), l.layout.LeftOut[0])
 	return all.Without(func(image string) bool { return !listed[image] })
 }

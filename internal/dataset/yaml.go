@@ -119,10 +119,10 @@ func wholeNumber(node *yaml.Node, most int) (int, error) {
 
 // namesIn takes a list, or a map from class numbers. A number that the map leaves out is its own name.
 func namesIn(node *yaml.Node) (names []string, err error) {
-	switch {
-	case node.Kind == yaml.ScalarNode:
+	switch node.Kind {
+	case yaml.ScalarNode:
 		return nil, errors.New("this is one piece of text; write a list, such as [cat, dog], or a line such as `0: cat` for each class")
-	case node.Kind == yaml.SequenceNode:
+	case yaml.SequenceNode:
 		return scalars(node)
 	}
 	named := map[int]bool{}

@@ -54,6 +54,9 @@ func Merge(ctx context.Context, path string, notice func(string)) (m Merged, err
 		return m, err
 	}
 	out.Notice = notice
+	for _, warning := range j.exportWarnings() {
+		notice("warning: " + warning) // shards of an earlier release stored no splits, and did not say so
+	}
 	out.Edited.Store(0)
 	if err := errors.Join(out.Gather(), out.ExamineCombined()); err != nil {
 		return m, err

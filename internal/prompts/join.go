@@ -19,7 +19,7 @@ func Join(sets []*Set, options Options) (*Set, error) {
 	classes := make([][]int, len(sets))
 	for i, set := range sets {
 		classes[i] = j.addClasses(set)
-		j.Counts.Add(set.Counts)
+		j.Add(set.Counts)
 		j.Skipped, j.Warnings = append(j.Skipped, set.Skipped...), append(j.Warnings, set.Warnings...)
 		j.PeakBytes += set.PeakBytes
 	}
