@@ -86,7 +86,7 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 	if err != nil || j.entries.Len() == 0 {
 		return 0, errors.Join(fmt.Errorf("%s is damaged; delete it, and run any one shard again", out.Join(folder.ListName)), err)
 	}
-	if j.Saves("coco", "yolo") || s.Skips {
+	if j.Saves("coco", "yolo", "table") || s.Skips {
 		err = j.readPrompts()
 	}
 	if err := errors.Join(err, j.readTransforms()); err != nil {
