@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sambatch/sambatch/internal/backend/devices"
+	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/job"
 	"github.com/sambatch/sambatch/internal/model/families"
 	"github.com/sambatch/sambatch/internal/output"
@@ -13,7 +14,11 @@ import (
 
 var flagChoices = map[string][]string{
 	"attention":         {"fused", "unfused"},
+	"box-format":        {"xyxy", "xywh", "cxcywh"},
 	"coco-segmentation": output.COCOForms,
+	"coordinates":       {"pixels", "fractions"},
+	"crowds":            {"keep", "prompt"},
+	"dataset-format":    dataset.Formats,
 	"device":            devices.Names,
 	"embedding-type":    output.EmbeddingTypes,
 	"engine":            {"native", "onnx"},
@@ -25,6 +30,7 @@ var flagChoices = map[string][]string{
 	"preprocess":        {"sam", "medsam", "micro-sam"},
 	"save":              job.Kinds,
 	"shard":             {"auto"},
+	"yolo-lines":        {"box", "polygon", "obb", "pose", "track"},
 }
 
 // addCompletion needs the other commands, and the output, to be set already.

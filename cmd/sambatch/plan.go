@@ -27,8 +27,10 @@ import (
 // planFlags has all of run's, so that a run's command line works as it is.
 type planFlags struct {
 	runFlags
-	gpu   string
-	count int64
+	// aboutDataset is printed once, however many GPUs are planned for.
+	aboutDataset string
+	gpu          string
+	count        int64
 }
 
 func planCommand() *cobra.Command {
@@ -48,6 +50,9 @@ and hours.`,
   sambatch plan --gpu h100 --attention unfused --memory-snapshot unfused.html`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if err := f.openDataset(command.Flags()); err != nil {
+				return err
+			}
 			if err := f.settleAllButImages(command.Flags()); err != nil {
 				return err
 			}
@@ -55,7 +60,9 @@ and hours.`,
 				return usageError("--count: use a whole number from 1")
 			}
 			f.Stdin = command.InOrStdin()
-			return f.plan(command.OutOrStdout())
+			err := f.plan(command.OutOrStdout())
+			fmt.Fprint(command.ErrOrStderr(), f.aboutDataset)
+			return err
 		},
 	}
 	flags := command.Flags()
@@ -113,15 +120,18 @@ func (f *planFlags) budget(gpuName string) (sambatch.Options, tally, error) {
 	if err != nil {
 		return sambatch.Options{}, nil, err
 	}
+	if f.Dataset != nil {
+		f.aboutDataset = aboutInputs(work)
+	}
 	work.Shard = f.Shard
 	return work.Budget(liveBytes()), func(p *plan.Plan) *price.Job { return work.Tally(p, f.count) }, nil
 }
 
 func (f *planFlags) checkWithoutImages() error {
 	switch {
-	case f.Prompts != "" && f.count > 0:
+	case f.IsPrompted() && f.count > 0:
 		return usageError("--prompts: it needs --images, which may be a sample of the --count")
-	case f.Prompts+f.ROI+f.Embeddings != "" && f.count == 0:
+	case (f.IsPrompted() || f.ROI+f.Embeddings != "") && f.count == 0:
 		return usageError("command: --prompts, --roi and --embeddings need --images")
 	case folder.SameFile(f.snapshot, f.Model):
 		return fmt.Errorf("--memory-snapshot: %s would overwrite --model; name another file", f.snapshot)

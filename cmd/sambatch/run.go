@@ -51,9 +51,7 @@ func runCommand() *cobra.Command {
 
 // run takes the end of ctx as a request to finish the images in flight.
 func (f *runFlags) run(ctx context.Context, work *job.Job, stdout, stderr io.Writer) error {
-	for _, warning := range work.Warnings() {
-		fmt.Fprintln(stderr, "warning:", printable(warning))
-	}
+	fmt.Fprint(stderr, aboutInputs(work))
 	options := work.Budget(liveBytes())
 	model, err := openModel(ctx, f.Model, options, stderr)
 	if err != nil {
@@ -84,7 +82,7 @@ func (f *runFlags) run(ctx context.Context, work *job.Job, stdout, stderr io.Wri
 	switch {
 	case err == nil && s.Left > 0:
 		return ctx.Err()
-	case err == nil && s.Failed > 0:
+	case err == nil && (s.Failed > 0 || s.Entries.Skipped > 0):
 		return errSomeFailed
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/engine"
+	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/model"
 )
 
@@ -49,6 +50,14 @@ func (s *Search) Add(masks []Mask, dropped Dropped) {
 	s.Dropped.AsDuplicates += dropped.AsDuplicates
 }
 
+// suppressByPixels drops the duplicates that a stray speck has given another box. Beside a small object a speck changes
+// the box a lot, and they would spoil a count.
+func (s *Search) suppressByPixels() {
+	kept := mask.SuppressByPixels(s.masks, s.Options.CropNMSThresh, func(m Mask) mask.RLE { return m.RLE })
+	s.Dropped.AsDuplicates += len(s.masks) - len(kept)
+	s.masks = kept
+}
+
 // JoinTiles returns the masks that were added, best first. Of an object that two tiles have, it keeps the finer tile's
 // mask, or else the better one.
 func (s *Search) JoinTiles() []Mask {
@@ -56,6 +65,7 @@ func (s *Search) JoinTiles() []Mask {
 	if slices.ContainsFunc(s.masks, func(m Mask) bool { return m.Crop != s.masks[0].Crop }) {
 		slices.SortStableFunc(s.masks, byScore)
 		s.suppressAcrossCrops()
+		s.suppressByPixels()
 		slices.SortStableFunc(s.masks, byScore)
 	}
 	s.removeSmallRegions()

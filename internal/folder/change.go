@@ -58,6 +58,9 @@ func (f *Folder) Save(record *Record, kinds []*output.Kind, img *output.Image) e
 		if err != nil {
 			return err
 		}
+		if kind.HasLabels && next != old {
+			next.Labels = record.Labels
+		}
 		successors[kind.Name] = next
 	}
 	err := c.apply(func() error {
@@ -111,7 +114,8 @@ func (c *change) plan(kind *output.Kind, names []string, old *Result, recipe str
 		case s.draft != nil:
 			next.Files = append(next.Files, s.draft.stamp)
 		}
-		if s.action == replace || s.action == moveAside {
+		isNothing := s.isForeign && s.draft == nil && s.action == replace
+		if !isNothing && (s.action == replace || s.action == moveAside) {
 			steps = append(steps, s)
 		}
 	}

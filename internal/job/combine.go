@@ -3,6 +3,7 @@ package job
 import (
 	"encoding/json"
 	"image"
+	"iter"
 	"slices"
 
 	"github.com/sambatch/sambatch/internal/folder"
@@ -18,6 +19,7 @@ type State struct {
 	Pruned, Edited int
 	// Bands, Pages and Files count what was left out of the inputs.
 	Bands, Pages, Files LeftOut
+	Entries             Entries
 }
 
 // LeftOut is a count, and the first input that it concerns.
@@ -56,6 +58,9 @@ func (j *Job) conclude(out *folder.Folder, anyReadable bool, state *State) error
 			return err
 		}
 	}
+	if err := j.saveSkipped(out, run, own); err != nil {
+		return err
+	}
 	files, err := out.JudgeCombined(own, others, j.Prune && anyReadable)
 	state.OutOfDate, state.OutOfDateFiles = state.OutOfDate+len(files), files
 	return err
@@ -65,12 +70,13 @@ func (j *Job) conclude(out *folder.Folder, anyReadable bool, state *State) error
 func (j *Job) takeStock(
 	records *folder.Records, run *output.Run, state *State,
 ) (own *folder.Coverage, others map[string]*folder.Coverage) {
-	own, others = &folder.Coverage{Source: j.source.name}, map[string]*folder.Coverage{}
+	own, others = &folder.Coverage{Source: j.source.name, Splits: j.splitNames()}, map[string]*folder.Coverage{}
 	if j.prompts != nil {
 		names, _ := json.Marshal(j.prompts.ClassNames()) // a list of strings cannot fail
 		own.Classes = folder.Digest(names)
 	}
 	state.Files = LeftOut{j.entries.LeftOut, j.entries.FirstLeftOut}
+	state.Entries = j.sourceCounts()
 	countOutOfDate := func(record *folder.Record) {
 		for _, name := range record.OutOfDate {
 			if j.owns(record) && name != output.Preview.Name {
@@ -88,6 +94,8 @@ func (j *Job) takeStock(
 			continue
 		}
 		own.Add(record)
+		own.AddToSplits(record, j.splitsOf(name))
+		j.countEntries(&state.Entries, record)
 		run.Count(index, j.outcomeOf(record))
 		countOutOfDate(record)
 		if record.IsDone() {
@@ -109,8 +117,8 @@ func (j *Job) takeStock(
 
 func (j *Job) outcomeOf(record *folder.Record) output.Outcome {
 	return output.Outcome{
-		Name: record.Image, Split: j.splitOf(record.Image), Done: record.IsDone(), Error: record.Error,
-		Size: image.Pt(record.Width, record.Height), Saved: record.Saved,
+		Name: record.Image, Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image), Done: record.IsDone(), Error: record.Error,
+		Size: image.Pt(record.Width, record.Height), Saved: record.Saved, Path: record.Location(),
 	}
 }
 
@@ -118,19 +126,26 @@ func (j *Job) outputRun(out *folder.Folder) *output.Run {
 	find := func(name string) output.Outcome {
 		record := out.Records().Get(name)
 		if record == nil {
-			return output.Outcome{Name: name, Split: j.splitOf(name)}
+			return output.Outcome{Name: name, Split: j.splitOf(name), Splits: j.splitsOf(name)}
 		}
 		return j.outcomeOf(record)
 	}
-	return &output.Run{
-		Splits: j.splitNames(), Simplify: j.Simplify,
-		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
-		Images: func(yield func(output.Outcome) bool) {
+	imagesWhere := func(isWanted func(name string) bool) iter.Seq[output.Outcome] {
+		return func(yield func(output.Outcome) bool) {
 			for name := range j.entries.Names() {
-				if !yield(find(name)) {
+				if isWanted(name) && !yield(find(name)) {
 					return
 				}
 			}
+		}
+	}
+	return &output.Run{
+		Splits: j.splitNames(), Simplify: j.Simplify, Folder: folder.Resolve(out.Path),
+		Model: j.Model, COCOForm: j.COCOForm, Prompts: j.prompts, Transforms: j.transforms, Find: find, Read: out.Read, Notice: out.Notice,
+		Multimask: out.Manifest().Masks["multimask"] == true, // a merge has no flags to say so
+		Images:    imagesWhere(func(string) bool { return true }),
+		ImagesIn: func(split string) iter.Seq[output.Outcome] {
+			return imagesWhere(func(name string) bool { return slices.Contains(j.splitsOf(name), split) })
 		},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/inputs"
@@ -24,12 +25,14 @@ var Kinds = output.Names()
 
 // Config holds the flags of the same names.
 type Config struct {
-	Images, Out, Model                   string
-	Prompts, ROI, Embeddings, Transforms string
-	Save                                 []string
-	COCOForm, Encoding, EmbeddingType    string
-	Multimask, Invert, Overwrite, Prune  bool
-	ExifGiven                            bool
+	Images, Out, Model          string
+	ROI, Embeddings, Transforms string
+	Prompts, Save               []string
+	// Dataset stands in for Prompts, and Images is then its root.
+	Dataset                             *dataset.Dataset
+	COCOForm, Encoding, EmbeddingType   string
+	Multimask, Invert, Overwrite, Prune bool
+	ExifGiven                           bool
 	// ModelsPredIoU says that no flag has set Auto.PredIoUThresh, so that the model's own default applies.
 	ModelsPredIoU bool
 	Reading       prompts.Reading
@@ -49,7 +52,7 @@ func (c *Config) Saves(kinds ...string) bool {
 }
 
 // IsPrompted reports whether masks come from prompts, and not from a search.
-func (c *Config) IsPrompted() bool { return c.Prompts != "" }
+func (c *Config) IsPrompted() bool { return len(c.Prompts) > 0 || c.Dataset != nil }
 
 // MakesMasks reports whether anything but embeddings is wanted.
 func (c *Config) MakesMasks() bool {
@@ -68,9 +71,12 @@ type Job struct {
 	source     source
 	entries    *inputs.List
 	protected  *folder.Inputs
+	layout     *dataset.Layout
 	prompts    *prompts.Set
 	transforms *output.Transforms
 	earlier    *earlierRun
+	// fullSizeOnly says that nerfstudio gets no smaller masks.
+	fullSizeOnly bool
 	// mapNames are those of the maps in the model's embeddings, the main one first. Run sets them.
 	mapNames []string
 	// meanSize is that of the images which Budget has measured, if any.
@@ -80,7 +86,7 @@ type Job struct {
 // New reads everything but the images.
 func New(c Config) (*Job, error) {
 	j := &Job{Config: c, kinds: output.Select(c.Save), source: sourceOf(c.Images)}
-	steps := []func() error{j.findImages, j.readPrompts, j.readTransforms, j.openEarlier, j.checkEarlier, j.checkNames}
+	steps := []func() error{j.checkROI, j.findInputs, j.readTransforms, j.openEarlier, j.checkEarlier, j.checkNames}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
@@ -92,20 +98,17 @@ func New(c Config) (*Job, error) {
 
 // Warnings are what the user should know of the inputs before the run starts.
 func (j *Job) Warnings() (warnings []string) {
+	warnings = slices.Clone(j.layout.Warnings)
 	if j.prompts != nil {
-		warnings = slices.Clone(j.prompts.Warnings)
+		warnings = slices.Concat(warnings, j.prompts.Warnings, j.skippedWarnings())
 	}
 	if j.Saves(output.Nerfstudio.Name) && j.Transforms == "" {
 		warnings = append(warnings, "there is no transforms.json in or beside --images, so only masks are written; --transforms can name one")
 	}
-	return warnings
+	return append(warnings, j.exportWarnings()...)
 }
 
 func (j *Job) findImages() (err error) {
-	if j.Shard.IsPart() && j.Out != "" {
-		// Only a folder that exists can be skipped, and another shard may fill it while this one lists the images.
-		_ = os.MkdirAll(j.Out, 0o777) // Run reports a failure
-	}
 	if j.entries, err = inputs.Find(j.Images, j.Stdin, j.Out, j.ROI, j.Embeddings); err != nil {
 		return fmt.Errorf("--images %s: %w; name a folder, an image, a tar archive or a list of paths", j.Images, err)
 	}
@@ -142,6 +145,7 @@ func (j *Job) readTransforms() (err error) {
 		}
 		j.transforms, err = output.ReadTransforms(j.Transforms, names)
 	}
+	j.fullSizeOnly = output.NeedsFullSizeOnly(j.entries.Names(), j.transforms)
 	return err
 }
 

@@ -19,9 +19,21 @@ func (j *Job) listInputs() *folder.Inputs {
 			}
 		}
 	}
-	add("prompts", j.Prompts)
+	images, labels := "images", "prompts"
+	if j.layout.Format != "" {
+		images, labels = "dataset", "dataset"
+	}
+	for _, source := range j.layout.Sources {
+		add(labels, source.Path)
+	}
+	for _, index := range j.layout.Indexes {
+		// The index that a run wrote beside its links is found again when those are the next run's --images.
+		if j.layout.Format != "" || !folder.SameFile(filepath.Dir(index), filepath.Join(j.Out, "yolo")) {
+			add(labels, index)
+		}
+	}
 	add("roi", j.ROI)
-	add("images", j.Images)
+	add(images, j.Images)
 	add("transforms", j.Transforms)
 	add("onnx-encoder", j.Options.ONNX.Encoder)
 	add("onnx-decoder", j.Options.ONNX.Decoder)

@@ -156,6 +156,7 @@ func (s *survey) revise(index int, entry inputs.Entry, record *folder.Record, co
 	}
 	if entry.Err == nil {
 		s.noteRequest(record)
+		s.noteLabels(record)
 	}
 	if err := s.plan(index, entry, record); err != nil {
 		return err
@@ -284,8 +285,11 @@ func describeSource(name string) string {
 }
 
 func (s *survey) checkCombined() error {
+	if err := s.checkSkippedRoom(s.folder); err != nil {
+		return err
+	}
 	for _, kind := range s.combinedKinds() {
-		if err := s.folder.CheckCombinedRoom(kind, &output.Run{Transforms: s.transforms}); err != nil {
+		if err := s.folder.CheckCombinedRoom(kind, s.outputRun(s.folder)); err != nil {
 			return err
 		}
 		name, there := s.folder.CombinedSource(kind)

@@ -33,6 +33,38 @@ func Suppress[T any](items []T, threshold float64, describe func(T) (bounds imag
 	return kept
 }
 
+// SuppressByPixels keeps, in the given order, each item whose mask has no IoU over the threshold with a kept one's.
+func SuppressByPixels[T any](items []T, threshold float64, maskOf func(T) RLE) (kept []T) {
+	boxes, areas := make([]image.Rectangle, len(items)), make([]float64, len(items))
+	for i, item := range items {
+		boxes[i], areas[i] = maskOf(item).Bounds(), float64(maskOf(item).Area())
+	}
+	tree := newBoxTree(boxes)
+	for i, item := range items {
+		isAlike := func(other int) bool {
+			if min(areas[i], areas[other]) <= threshold*max(areas[i], areas[other]) {
+				return false
+			}
+			shared, either := Overlap(maskOf(item), maskOf(items[other]))
+			return float64(shared) > threshold*float64(either)
+		}
+		if tree.root.anyTouching(boxes[i], isAlike) {
+			continue
+		}
+		kept = append(kept, item)
+		if !boxes[i].Empty() {
+			tree.add(i)
+		}
+	}
+	return kept
+}
+
+// anyTouching tries at least those boxes below a node that overlap the given one.
+func (n *boxNode) anyTouching(box image.Rectangle, matches func(index int) bool) bool {
+	return n.outer.Overlaps(box) && (slices.ContainsFunc(n.added, matches) ||
+		slices.ContainsFunc(n.children, func(child *boxNode) bool { return child.anyTouching(box, matches) }))
+}
+
 // overlaps reports whether any box below a node has an IoU over the threshold with the given one.
 func (t *boxTree) overlaps(node *boxNode, box image.Rectangle, threshold float64) bool {
 	if node.greatestIoU(box) <= threshold {

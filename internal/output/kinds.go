@@ -10,13 +10,18 @@ import (
 	"strings"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/prompts"
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
 
 // Kinds is every format. A run saves them in this order.
-var Kinds = []*Kind{Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio}
+var Kinds = []*Kind{
+	Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio,
+	Cutouts, binaryMask, Table, Skipped,
+}
 
 // Source is what a kind's files are made from.
 type Source int
@@ -44,20 +49,29 @@ type Kind struct {
 	// NumberOf undoes Numbered: it gives such a file's number and the first file of its image, or else "".
 	NumberOf func(file string) (first string, number int)
 	Write    func(Sink, *Image) error
+	// FormerName is where earlier releases put an image's one file.
+	FormerName func(image string) string
 	// FirstImages, if set, is how many of a run's images get files.
 	FirstImages int
 
-	// Combined is the file that covers all images, and Combine writes it. Beside it may be links, which Linked names.
+	// Combined is the file that covers all images, and Combine writes it.
 	Combined string
-	Linked   func(*Run) []Link
 	Combine  func(Sink, *Run) error
-	// OnlyClasses says that the combined file depends on the class names, and not on any image.
+	// Companions names what goes with that file: links, and without a Target, more files that Combine writes.
+	// Each matches one of CompanionPatterns, as in path.Match.
+	Companions        func(*Run) []Link
+	CompanionPatterns []string
+	// OnlyClasses says that the combined file depends on the names of the classes and splits, and not on any image.
 	OnlyClasses bool
 
 	// Inverts says that --invert changes the files.
 	Inverts bool
 	// Simplifies says that --simplify changes an image's files.
 	Simplifies bool
+	// NeedsOriginal says that the files take the image's pixels at full size.
+	NeedsOriginal bool
+	// HasLabels says that an image's files name its objects' classes and source ids.
+	HasLabels bool
 	// DropsNames says that the files' names leave out part of the image's, so that two images could share one.
 	DropsNames bool
 	// Expendable says that nobody edits the files by hand, so that a doubtful one is not worth keeping a copy of.
@@ -87,8 +101,18 @@ type Image struct {
 	Objects    []prompts.Object
 	Invert     bool
 	Transforms *Transforms
+	// FullSizeOnly leaves out nerfstudio's smaller masks.
+	FullSizeOnly bool
+	// ReadMask returns what is not black in an image file of the given size.
+	ReadMask func(path string, size image.Point) (mask.RLE, error)
+	// IgnoredOrientation returns the image's EXIF orientation if the masks are of the stored pixels, and else 1.
+	IgnoredOrientation func() (int, error)
 	// EmbeddingType is one of EmbeddingTypes.
 	EmbeddingType string
+	// Original is the image at full size. It may be nil if there are no masks.
+	Original *imageio.Image
+	// Multimask says that each prompt has three masks, and Stored that the masks came from ParseMasks.
+	Multimask, Stored bool
 }
 
 // Run is what the combined files are written from.
@@ -103,9 +127,17 @@ type Run struct {
 	// Images yields every input in order, and Find returns one by name.
 	Images iter.Seq[Outcome]
 	Find   func(name string) Outcome
+	// ImagesIn yields the inputs of one split.
+	ImagesIn func(split string) iter.Seq[Outcome]
 	// Read returns a file of the output folder.
 	Read   func(name string) ([]byte, error)
 	Notice func(string)
+	// Multimask says that each prompt has three masks.
+	Multimask bool
+	// Folder is the output folder's absolute path, with links resolved.
+	Folder string
+	// NoLinks says that the output folder's disk cannot hold links.
+	NoLinks bool
 
 	page preview.Page
 }
@@ -113,7 +145,11 @@ type Run struct {
 // Outcome is what became of one input.
 type Outcome struct {
 	Name, Split string
-	Done        bool
+	// Splits has all of the image's, of which Split is the first. One folder may serve as both train and val.
+	Splits []string
+	Done   bool
+	// Path is the image's file or archive, if it has had its turn.
+	Path string
 	// Error is why the image failed.
 	Error string
 	Size  image.Point

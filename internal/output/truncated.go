@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -31,11 +32,11 @@ func LooksTruncated(name string, file *io.SectionReader) bool {
 	case ".json":
 		return (starts("{") || starts("[")) && jsonIsUnfinished(file)
 	case ".csv":
-		return starts(amgHeader) && !ends("\n")
+		return slices.ContainsFunc([]string{amgHeader, SkippedHeader, TableHeader, cutoutHeader}, starts) && !ends("\n")
 	case ".yaml":
-		return starts(yoloIndexStart) && !ends("]\n")
+		return (starts(yoloIndexStart) || starts(yoloSplitsStart)) && !ends("]\n")
 	case ".txt":
-		return len(bytes.Trim(head, "0123456789. \n")) == 0 && !ends("\n")
+		return (len(bytes.Trim(head, "0123456789. \n")) == 0 || starts(YOLOListStart)) && !ends("\n")
 	}
 	return false
 }

@@ -20,16 +20,21 @@ type dataSet struct {
 	classes map[string]int
 	// seen has the keys of the lists that have been passed.
 	seen []string
-	// annotationBytes is the memory that the annotations will take.
-	annotationBytes int
+	// absent has the listed images that are not in the run.
+	absent []*cocoImage
+	// segments counts those of a panoptic file.
+	segments int
 }
 
-// cocoImage is what an image's id stands for. One that is listed has either an image or an absentName.
+// cocoImage is what an image's id stands for. One that is listed has an image, or else absent says why it has none.
 type cocoImage struct {
-	image       *Image
-	absentName  string
-	line        int
-	annotations int
+	image    *Image
+	absent   error
+	fileName string
+	fields   Packed
+	line     int
+	// These count its annotations, and the bytes of their text.
+	annotations, textBytes int
 }
 
 func (d *dataSet) image(id string) *cocoImage {
@@ -82,21 +87,45 @@ func (j *jsonReader) addImage(line int) error {
 	case id == "" || entry.isListed() || j.ByImage[name] != nil:
 		err = fmt.Errorf("image %q has no id, or shares its id or file with another; make each unique", written)
 	case errors.Is(err, errUnknown):
-		entry.absentName = written
-		j.Unused, err = appendWithin(j.memory, j.Unused, fields)
+		entry.absent, entry.fields = err, fields
+		j.dataSet.absent, err = appendWithin(j.memory, j.dataSet.absent, entry)
 	case err == nil:
 		width, _ := finite(j.record.text("width"))
 		height, _ := finite(j.record.text("height"))
 		entry.image = j.image(name, line)
 		entry.image.Fields, entry.image.Size = fields, image.Pt(int(width), int(height))
 	}
-	entry.line = line
+	entry.fileName, entry.line = written, line
 	return atLine(line, err)
 }
 
 func (j *jsonReader) countAnnotation(int) error {
-	j.dataSet.image(j.record.text("image_id")).annotations++
-	j.dataSet.annotationBytes += j.scanner.compact.Len() + objectBytes
+	entry := j.dataSet.image(j.record.text("image_id"))
+	entry.annotations++
+	entry.textBytes += j.scanner.compact.Len()
+	return nil
+}
+
+// makeRoom takes the memory for all annotations at once. A heap that grew bit by bit would be collected many times
+// over, which for a large file takes as long as reading it.
+func (j *jsonReader) makeRoom() error {
+	var count, textBytes int
+	for _, entry := range j.dataSet.byID {
+		if entry.image != nil {
+			count += entry.annotations
+			textBytes += entry.textBytes
+		}
+	}
+	if err := j.memory.reserve(count*objectBytes + textBytes); err != nil {
+		return err
+	}
+	j.packer.startBlock(textBytes)
+	objects := make([]Object, count)
+	for _, entry := range j.dataSet.byID {
+		if entry.image != nil && entry.annotations > 0 {
+			entry.image.Objects, objects = objects[:0:entry.annotations], objects[entry.annotations:]
+		}
+	}
 	return nil
 }
 
@@ -108,22 +137,25 @@ func (j *jsonReader) finishDataSet(source text) error {
 	if err := j.takeCategories(j.record.get("categories")); err != nil {
 		return err
 	}
-	if err := j.memory.reserve(j.dataSet.annotationBytes); err != nil {
+	if err := cmp.Or(j.memory.reserve(len(j.dataSet.absent)*entryBytes), j.makeRoom()); err != nil {
 		return err
 	}
-	j.scanner = newScanner(source, j.memory)
-	err := j.scanner.object(func(key []byte) error {
-		switch {
-		case isKey(key, annotationsKey):
-			return j.eachRecord(j.addAnnotation)
-		case isKey(key, imagesKey):
-			return j.scanner.list(func(int) error { return nil })
+	for _, entry := range j.dataSet.absent {
+		// With its annotations skipped, an image would pass for one that has no objects.
+		if entry.annotations == 0 {
+			j.Unused = append(j.Unused, entry.fields)
 		}
-		_, err := j.scanner.value()
-		return err
+	}
+	j.scanner = newScanner(source, j.memory)
+	j.scanner.isChecked = true
+	err := j.scanner.object(func(key []byte) error {
+		if isKey(key, annotationsKey) {
+			return j.eachRecord(func(line int) error { return atLine(line, j.addAnnotation(line)) })
+		}
+		return j.scanner.passValue()
 	})
 	if err == nil && len(j.ByImage) == 0 {
-		return fmt.Errorf(`none of its "images" is among ours, such as %q; check --images`, j.names.images[0])
+		return fmt.Errorf(`none of its "images" is among ours, such as %q; check --images`, j.names.example())
 	}
 	return err
 }
@@ -179,31 +211,38 @@ func (j *jsonReader) takeCategories(list []byte) error {
 	return nil
 }
 
+var errUnlisted = &absentError{reason: `this image_id is not in "images"`}
+
 func (j *jsonReader) addAnnotation(line int) error {
 	id := j.record.text("image_id")
 	entry := j.dataSet.byID[id]
 	switch {
+	case id == "":
+		return errors.New(`this annotation has no "image_id"`)
 	case !entry.isListed():
-		return atLine(line, fmt.Errorf(`image_id %q is not in "images"`, id))
+		return j.skip(j.path, line, id, errUnlisted)
 	case entry.image == nil:
-		return atLine(entry.line, j.names.unknown(entry.absentName))
+		return j.skip(j.path, line, entry.fileName, entry.absent)
+	case j.record.get("bbox") == nil && isList(j.record.get(segmentsKey)):
+		return j.addSegments(entry, line)
 	}
-	class, err := j.classOf(j.record.text("category_id"))
+	return j.addObject(entry, j.scanner.compact.Bytes(), line)
+}
+
+// addObject takes the annotation in j.record. Text is its JSON.
+func (j *jsonReader) addObject(entry *cocoImage, text []byte, line int) error {
+	object, err := j.annotation(text, line)
+	if err == nil {
+		object.Class, err = j.classOf(j.record.text("category_id"))
+	}
 	if err != nil {
-		return atLine(line, err)
+		// Most COCO files are one long line, whose number does not help to find an entry.
+		if id := j.record.text("id"); id != "" {
+			err = fmt.Errorf("annotation %.60s: %w", id, err)
+		}
+		return j.skip(j.path, line, entry.fileName, err)
 	}
-	object, err := j.annotation(&j.record, line)
-	if err != nil {
-		return atLine(line, err)
-	}
-	object.Class = class
-	if object.Fields, err = j.packer.pack(j.scanner.compact.Bytes()); err != nil {
-		return atLine(line, err)
-	}
-	if entry.image.Objects == nil {
-		entry.image.Objects = make([]Object, 0, entry.annotations)
-	}
-	return atLine(line, j.add(entry.image, object))
+	return j.add(entry.image, object)
 }
 
 func (j *jsonReader) classOf(categoryID string) (int, error) {
@@ -215,19 +254,4 @@ func (j *jsonReader) classOf(categoryID string) (int, error) {
 		return 0, fmt.Errorf(`category_id %q is not in "categories"`, categoryID)
 	}
 	return class, nil
-}
-
-// annotation reads the prompt of a data set's annotation, or of a detector's result.
-func (j *jsonReader) annotation(r *record, line int) (object Object, err error) {
-	crowd := r.text("iscrowd")
-	object = Object{Line: line, Crowd: crowd == "1" || crowd == "true"}
-	var box [4]float64
-	switch {
-	case object.Crowd:
-	case !readNumbers(r.get("bbox"), box[:]):
-		err = fmt.Errorf(`"bbox" is %.60s, not [x, y, width, height]`, cmp.Or(string(r.get("bbox")), "missing"))
-	default:
-		object.Prompt.Box, err = j.box(box[0], box[1], box[0]+box[2], box[1]+box[3])
-	}
-	return object, err
 }

@@ -12,7 +12,11 @@ import (
 func folderOf(t *testing.T, files map[string]string) string {
 	root := t.TempDir()
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(root, name), []byte(content), 0o666); err != nil {
+		path := filepath.Join(root, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(content), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -45,7 +49,7 @@ func TestOneStrayByteIsNeverSilent(t *testing.T) {
 	if err != nil || len(s.Warnings) != 1 || !containsAll(s.Warnings[0], "class.csv", "line 3", "--encoding") {
 		t.Errorf("got %+v, %v", s, err)
 	}
-	_, err = Read(filepath.Join(root, "name.csv"), "images", testImages, Options{})
+	_, err = Read(filepath.Join(root, "name.csv"), "images", testImages, Options{Reading: Reading{Strict: true}})
 	if err == nil || !containsAll(err.Error(), "not among the images", "line 3", "--encoding") {
 		t.Errorf("a garbled name gave %v", err)
 	}

@@ -95,14 +95,13 @@ func TestBadPromptsNameTheFileLineAndCause(t *testing.T) {
 		own(`{"points": [[1, 2]], "labels": []}`):  "one for each point",
 		own(`{"points": [[1, 2]], "labels": [2]}`): "label 1",
 		own(`{"points": [[1, 2]], "label": [0]}`):  `it has "label"`,
-		own(`{"points": [[1, 101]]}`):              "outside its 200 x 100",
-		own(`{"box": [10, 10, 5, 20]}`):            "no area",
+		own(`{"points": [[1, 103]]}`):              "outside its 200 x 100",
 		own(`{"box": [0, 0, 1e999, 1]}`):           "left, top",
 		own(`{"box": [0, 0, 1, 1]},`):              "not valid JSON",
 		own(strings.Repeat("[", 20000)):            "max depth",
 		own(`{"box": [0`)[:45]:                     "ends early",
 
-		coco(``, `"image_id": 2, "bbox": [0, 0, 1, 1]`):                             `"2" is not in`,
+		coco(``, `"bbox": [0, 0, 1, 1]`):                                            `no "image_id"`,
 		coco(``, `"image_id": 1, "bbox": [200, 0, 1, 1]`):                           "outside",
 		"\n" + coco(`, "width": 100, "height": 200`, `"image_id": 1, "iscrowd": 1`): "--exif",
 		"[\n" + `{"image_id": "same", "bbox": [0, 0, 1, 1]}]`:                       "same.jpg or same.png",
@@ -129,15 +128,16 @@ func FuzzPrompts(f *testing.F) {
 	for _, seed := range []string{
 		strings.Replace(example, "a.jpg", "same.jpg", 1), "t\nimage;x;y;w;h;class\nsame.png;1,5;2;3;4;7", "1 .5 .5 .2 .2",
 		`{"images":[{"id":1,"file_name":"same.jpg"}],"annotations":[{"image_id":1,"bbox":[1,2,3,4]}]}`, `[{"image_id":42,"bbox":[1,2,3,4]}]`,
+		"same.png,9,2,3,4,cat\nx/é,1,1,1,1,cat", "ImageID,xyxy,conf\n42,(0 0 .5 .5),1\n*,1 2 3 4", "name,cx,cy,w,h\n*,.5,.5,-1,1",
+		"image,x1,y1,x2,y2,x3,y3\n42,1,2,3,4,5,0\n42,1,2,3,4",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ToValidUTF8(strings.ReplaceAll(text, "\r", "\n"), "?") // as textfile gives it
-		s, labels := newReader("f", "images", testImages, Options{}), &Image{}
-		_ = (&yoloReader{reader: newReader("f", "images", testImages, Options{})}).readLabels(literal(text), labels)
-		objects := labels.Objects
-		if s.parse(literal(text)) == nil {
+		s := newReader("f", "images", testImages, Options{})
+		var objects []Object
+		if s.readWith(func() error { return s.parse(literal(text)) }) == nil {
 			s.ClassNames()
 			for _, img := range s.ByImage {
 				objects = append(objects, img.Wanted()...)

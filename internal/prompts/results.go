@@ -1,28 +1,27 @@
 package prompts
 
-// addResult takes an entry of a detector's list.
-func (j *jsonReader) addResult(line int) error {
-	name, err := j.imageOfResult()
-	if err != nil {
-		return err
+import "errors"
+
+// addResult takes the entry of a detector's list in j.record. Text is its JSON.
+func (j *jsonReader) addResult(text []byte, line int) error {
+	written, find := j.record.text("image_id"), j.names.findID
+	if j.record.get("file_name") != nil {
+		written, find = j.record.text("file_name"), j.names.find
 	}
-	object, err := j.annotation(&j.record, line)
+	if written == "" {
+		return errors.New(`this result names no image; give it an "image_id" or a "file_name"`)
+	}
+	j.Results = true
+	name, err := find(written)
 	if err != nil {
-		return err
+		return j.skip(j.path, line, written, err)
+	}
+	object, err := j.annotation(text, line)
+	if err != nil {
+		return j.skip(j.path, line, written, err)
 	}
 	if object.Class, err = j.class(j.record.text("category_id")); err != nil {
 		return err
 	}
-	if object.Fields, err = j.packFields(&j.record); err != nil {
-		return err
-	}
-	j.Results = true
 	return j.add(j.image(name, line), object)
-}
-
-func (j *jsonReader) imageOfResult() (string, error) {
-	if j.record.get("file_name") != nil {
-		return j.names.find(j.record.text("file_name"))
-	}
-	return j.names.findID(j.record.text("image_id"))
 }
