@@ -15,11 +15,25 @@ import (
 // datasetFlags are what job.Config's Dataset is opened from.
 type datasetFlags struct{ path, format string }
 
+// paths is a flag that takes one path each time it is given. It passes over an empty one, which scripts give for none.
+type paths []string
+
+func (p *paths) Type() string { return "string" }
+
+func (p *paths) String() string { return strings.Join(*p, " ") }
+
+func (p *paths) Set(path string) error {
+	if path != "" {
+		*p = append(*p, path)
+	}
+	return nil
+}
+
 // addDataset's flags say where the prompts are.
 func (f *runFlags) addDataset(flags *pflag.FlagSet) {
 	flags.StringVar(&f.dataset.path, "dataset", "", "a data.yaml, or the `PATH` of a YOLO, COCO or VOC data set, for its images and labels")
 	flags.StringVar(&f.dataset.format, "dataset-format", "", "yolo, coco or voc, if the data set has labels in more than one")
-	flags.StringArrayVar(&f.Prompts, "prompts", nil, "a prompt `FILE` or a folder of labels; may be repeated; without it, masks are automatic")
+	flags.Var((*paths)(&f.Prompts), "prompts", "a prompt `FILE` or a folder of labels; may be repeated; without it, masks are automatic")
 }
 
 func (f *runFlags) settleDataset(flags *pflag.FlagSet) error {
@@ -31,7 +45,6 @@ func (f *runFlags) settleDataset(flags *pflag.FlagSet) error {
 
 // openDataset comes before the other flags are checked, since the data set's format decides what is saved.
 func (f *runFlags) openDataset(flags *pflag.FlagSet) (err error) {
-	f.Prompts = slices.DeleteFunc(f.Prompts, func(path string) bool { return path == "" }) // scripts pass "" for none
 	switch {
 	case f.dataset.format != "" && (f.dataset.path == "" || !slices.Contains(dataset.Formats, f.dataset.format)):
 		return usageError("--dataset-format: use yolo, coco or voc, with --dataset")

@@ -55,7 +55,7 @@ func reportEntries(stderr io.Writer, e job.Entries, out string) {
 	say(e.StrayFiles, "stray file", "stray files", "passed over: %s among the labels")
 	say(e.ImagesWithoutPrompts, "image", "images", "no masks: %s without prompts")
 	for _, phrase := range slices.Sorted(maps.Keys(e.Notes)) {
-		say(e.Notes[phrase], phrase, phrase, "note: %s")
+		fmt.Fprintf(stderr, "%s: %d\n", printable(phrase), e.Notes[phrase])
 	}
 	say(e.Skipped, "entry", "entries", "skipped: %s of the prompts, listed in %s", filepath.Join(out, output.Skipped.Combined))
 }

@@ -42,7 +42,7 @@ func straighten(loops [][]image.Point, area int64) {
 // simplifyLoops gives a loop that would collapse to a line a finer tolerance.
 func simplifyLoops(loops [][]image.Point, tolerance float64) {
 	for i, loop := range loops {
-		closed := append(loop, loop[0])
+		closed := slices.Concat(loop, loop[:1])
 		for finer := tolerance; finer > tolerance/(1<<20); finer /= 2 {
 			if simple := douglasPeucker(closed, finer, true); signedArea(simple)*signedArea(loop) > 0 {
 				loops[i] = simple

@@ -31,7 +31,7 @@ func (s Skipped) String() string {
 // Counts says how many entries were not taken as they stood.
 type Counts struct {
 	SwappedCorners, Crowds, StrayFiles int
-	// Notes counts anything else by a phrase that follows the number, such as "rotated boxes, taken by their bounds".
+	// Notes counts anything else by a phrase, such as "rotated boxes, taken by their bounds".
 	Notes map[string]int
 	// LooseNames counts the images that were found under another folder, extension or prefix than the file gives.
 	LooseNames int
