@@ -233,6 +233,28 @@ func packInOrder(v value) reg.VecVirtual {
 	return words
 }
 
+// addMultiples adds each column, times the 32 bits at an address, to its sum. AVX-512 can spread those bits within
+// the multiplication, which saves an instruction where only one column needs them.
+func (f *form) addMultiples(kind operands, address Mem, columns, sums []value) {
+	spreads := f.parts == 1 && len(columns) == 1
+	switch {
+	case spreads && kind == floats:
+		VFMADD231PS_BCST(address, columns[0][0], sums[0][0])
+		return
+	case spreads && f.vnni:
+		VPDPWSSD_BCST(address, columns[0][0], sums[0][0])
+		return
+	}
+	factor := f.splat(address)
+	for i, column := range columns {
+		if kind == pairs {
+			f.addPairProducts(column, factor, sums[i])
+		} else {
+			f.do(VFMADD231PS, column, factor, sums[i])
+		}
+	}
+}
+
 // addPairProducts adds to each lane the products of its two int16 in a and b.
 func (f *form) addPairProducts(a, b, sum value) {
 	if f.vnni {

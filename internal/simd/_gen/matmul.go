@@ -130,14 +130,7 @@ func (f *form) multiply(kind operands, sums []value, panels int) {
 					columns[i] = f.load(f.memory(b.at(i, k*panelBytes)))
 				}
 				for row := range rows {
-					factor := f.splat(a.at(row, 4*k))
-					for i, column := range columns {
-						if kind == pairs {
-							f.addPairProducts(column, factor, sums[row*panels+i])
-						} else {
-							f.do(VFMADD231PS, column, factor, sums[row*panels+i])
-						}
-					}
+					f.addMultiples(kind, a.at(row, 4*k), columns, sums[row*panels:])
 				}
 			}
 			advance(4*steps, a.pointers...)
