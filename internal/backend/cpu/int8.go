@@ -15,7 +15,9 @@ func linearInt8(op *graph.Linear) host.Kernel {
 	const taskRows, weightBytes = 64, 128 << 10
 	layout := int8Layout(op.Weight)
 	cols, depth, stripValues := op.Out.Cols, op.In.Cols, layout.StripValues()
-	blockCols := evenBlock(cols, max(weightBytes/depth, simd.PanelWidth), simd.PanelWidth)
+	// A block is whole tiles of AVX-512's widest kind, which load each row's levels once for four panels.
+	const widestTile = 4 * simd.PanelWidth
+	blockCols := evenBlock(cols, max(weightBytes/depth/widestTile, 1)*widestTile, widestTile)
 	return host.PerItem(host.Blocks(op.Out.Rows, taskRows), taskRows/simd.StripRows*stripValues, func(b *host.Batch, item, task int, scratch []float32) {
 		top, weight := task*taskRows, b.Bytes(op.Weight, 0)
 		in, out, residual, bias := b.Matrix(op.In, item), b.Matrix(op.Out, item), b.Matrix(op.Residual, item), b.Matrix(op.Bias, 0).Data
