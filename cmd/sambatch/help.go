@@ -16,6 +16,7 @@ const helpWidth, helpIndent = 80, 27
 var flagGroups = []struct{ title, flags string }{
 	{"Planning", "gpu count"},
 	{"Input and output", "images dataset prompts out save overwrite prune shard"},
+	{"Serving", "listen token-file allow-host queue cache-size"},
 	{"Model and device", "model device precision batch points-per-batch threads max-memory attention preprocess"},
 	{"Prompts", "dataset-format strict coordinates box-format yolo-lines crowds encoding multimask embeddings"},
 	{"Automatic masks", "points-per-side pred-iou-thresh stability-score-thresh stability-score-offset box-nms-thresh " +

@@ -51,7 +51,7 @@ func rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	}
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.AddCommand(runCommand(), mergeCommand(), planCommand(), benchCommand(), doctorCommand(), versionCommand())
+	root.AddCommand(runCommand(), mergeCommand(), serveCommand(), planCommand(), benchCommand(), doctorCommand(), versionCommand())
 	addCompletion(root)
 	groupHelp(root)
 	return root

@@ -65,6 +65,10 @@ func (p *Plan) countHost() {
 		p.InFlight = devices*(p.Lanes+2)*p.Batch + 2*p.Workers
 	}
 	p.DecodeBytes = int64(p.Workers) * image
+	if p.Serves() {
+		p.InFlight += r.Workload.Requests
+		p.DecodeBytes = max(image, int64(p.Workers)*DefaultImageBytes) // few images are near a server's limit
+	}
 	p.ItemBytes = sizes.PictureBytes + max(sizes.FloatBytes, sizes.EmbeddingBytes())
 	encoding := int64(devices*p.Lanes*p.Batch) * sizes.FloatBytes // those pictures have both for a moment
 	p.MaskBytes = max(leastMaskBytes, image/8)

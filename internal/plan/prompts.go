@@ -19,6 +19,8 @@ type Workload struct {
 	MaskBytes int64
 	// Originals says that the writers decode each image again, at full size.
 	Originals bool
+	// Requests is how many a server has in progress. Each may hold a picture or an embedding.
+	Requests int
 }
 
 // Hint lets sambatch.Options carry a Workload without exporting it: embedded, it adds one unexported method.
@@ -31,6 +33,9 @@ func Expect(options interface{ hint() *Hint }, w Workload) { options.hint().work
 
 // Expected returns the workload that Expect noted, or nil.
 func Expected(options interface{ hint() *Hint }) *Workload { return options.hint().workload }
+
+// Serves reports whether the plan is a server's, where clicks may come at any time.
+func (p *Plan) Serves() bool { return p.Request.Workload != nil && p.Request.Workload.Requests > 0 }
 
 // usefulPrompts returns the prompt batch that memory may then cut down.
 func (r Request) usefulPrompts() int {

@@ -25,13 +25,13 @@ func (s *Segmenter) Segment(ctx context.Context, e *Embedding, prompts []model.P
 		return nil, err
 	}
 	var found []engine.Mask
-	filter := engine.Filter{StabilityOffset: StabilityOffset, MaxBytes: s.first.MaskLimit()}
+	filter := engine.Filter{StabilityOffset: StabilityOffset, MaxBytes: s.maskLimit(ctx)}
 	err := s.pool.Decode(ctx, func(free *engine.Engine) (err error) {
 		found, err = free.Decode(ctx, e.encoded, prompts, filter)
 		return err
 	})
 	if err != nil {
-		return nil, s.explainMaskLimit(err)
+		return nil, s.explainMaskLimit(ctx, err)
 	}
 	masks := make([]amg.Mask, len(found))
 	for i := range found {
@@ -82,15 +82,32 @@ func (s *Segmenter) SegmentAll(ctx context.Context, e *Embedding, options *amg.O
 	if err := s.checkOwn(e); err != nil {
 		return nil, err
 	}
-	search := amg.Search{Options: options, Pool: s.pool, Room: s.first.MaskLimit()}
+	search := amg.Search{Options: options, Pool: s.pool, Room: s.maskLimit(ctx)}
 	masks, err := search.Run(ctx, e.encoded, nil)
-	return masks, s.explainMaskLimit(err)
+	return masks, s.explainMaskLimit(ctx, err)
+}
+
+type maskLimitKey struct{}
+
+// WithMaskLimit bounds the masks of Segment and SegmentAll, for a caller that shares the plan's memory among its calls.
+func WithMaskLimit(ctx context.Context, bytes int64) context.Context {
+	return context.WithValue(ctx, maskLimitKey{}, bytes)
+}
+
+func (s *Segmenter) maskLimit(ctx context.Context) int64 {
+	if limit, isCallers := ctx.Value(maskLimitKey{}).(int64); isCallers {
+		return limit
+	}
+	return s.first.MaskLimit()
 }
 
 // explainMaskLimit turns the engine's error into one with a remedy, and leaves any other as it is.
-func (s *Segmenter) explainMaskLimit(err error) error {
+func (s *Segmenter) explainMaskLimit(ctx context.Context, err error) error {
 	if !errors.Is(err, engine.ErrMaskLimit) {
 		return err
+	}
+	if limit, isCallers := ctx.Value(maskLimitKey{}).(int64); isCallers {
+		return fmt.Errorf("%w: the masks take more than the limit of %d MiB; ask for fewer", errkind.ErrNoRoom, limit>>20)
 	}
 	return fmt.Errorf("%w: the image's masks take more than the %d MiB that there is room for; "+
 		"allow more memory, or ask for fewer masks", errkind.ErrNoRoom, s.first.MaskLimit()>>20)

@@ -230,5 +230,5 @@ func (r *run) segment(ctx context.Context, j *job) (err error) {
 	found, err := search.Run(ctx, j.embedding.encoded, j.crops)
 	j.masks = append(j.masks, found...)
 	j.dropped, j.crops = search.Dropped, nil
-	return r.explainMaskLimit(err)
+	return r.explainMaskLimit(ctx, err)
 }

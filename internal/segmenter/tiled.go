@@ -52,7 +52,7 @@ func (r *run) segmentTiled(ctx context.Context, crew *tiles.Crew, j *job, given 
 		j.masks = append(j.masks, found...)
 	}
 	j.input.Prompts = nil
-	if err = r.explainMaskLimit(err); isImagesOwn(err) || errors.Is(err, errkind.ErrBadImage) || errors.Is(err, tiles.ErrStore) {
+	if err = r.explainMaskLimit(ctx, err); isImagesOwn(err) || errors.Is(err, errkind.ErrBadImage) || errors.Is(err, tiles.ErrStore) {
 		j.masks, j.err, err = nil, err, nil
 	}
 	return err
