@@ -45,6 +45,9 @@ type Record struct {
 	BandsLeftOut int    `json:"bands_left_out,omitempty"`
 	PagesLeftOut int    `json:"pages_left_out,omitempty"`
 
+	// Worst is the quality of the image's worst mask. It is nil without masks, and for those of earlier releases.
+	Worst *float32 `json:"worst,omitempty"`
+
 	// Request is a digest of the image's prompts, or of its ROI mask.
 	Request string `json:"request,omitempty"`
 	ROI     Seen   `json:"roi,omitzero"`

@@ -59,6 +59,18 @@ func (f *Folder) Prune(record *Record) error {
 	return f.Add(record)
 }
 
+// RemoveCard removes an image's picture for the preview, once the page has another in its place.
+func (f *Folder) RemoveCard(record *Record) error {
+	kind, counted := output.Preview, f.Removed.Load()
+	defer f.Removed.Store(counted) // the user has lost no result
+	removed, err := f.remove(kind, kind.Files(record.Image), record.Results[kind.Name])
+	if !removed {
+		return err
+	}
+	delete(record.Results, kind.Name)
+	return f.Add(record)
+}
+
 // remove takes a result away whole, or leaves it whole if any file of it is edited or has become an input.
 func (f *Folder) remove(kind *output.Kind, names []string, result *Result) (removed bool, err error) {
 	conditions := make([]condition, len(names))

@@ -67,7 +67,9 @@ func (c *Config) reader() imageio.Reader {
 // Job is a run whose inputs have been found and checked, which comes before the model is fetched or loaded.
 type Job struct {
 	Config
-	kinds      []*output.Kind
+	kinds []*output.Kind
+	// amongWorst holds the indexes of the images that the preview shows wherever they are. It is set once all are ranked.
+	amongWorst map[int]bool
 	source     source
 	entries    *inputs.List
 	protected  *folder.Inputs
@@ -161,7 +163,7 @@ func absolute(path string) string {
 // kindsFor returns the kinds that give the entry at an index files of its own.
 func (j *Job) kindsFor(index int, entry inputs.Entry) []*output.Kind {
 	return slices.DeleteFunc(slices.Clone(j.kinds), func(kind *output.Kind) bool {
-		isBeyond := kind.FirstImages > 0 && index >= kind.FirstImages
+		isBeyond := kind.FirstImages > 0 && index >= kind.FirstImages && !j.amongWorst[index]
 		hasNoPath := kind.Source == output.FromPath && entry.Member > 0
 		return kind.Files == nil || isBeyond || hasNoPath
 	})

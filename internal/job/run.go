@@ -62,6 +62,7 @@ type running struct {
 	// unwritten counts the results that the disk has yet to find room for.
 	unwritten price.Results
 
+	ranking           ranking
 	tileStores        tileStores
 	warnedOfShrinking sync.Once
 
@@ -114,6 +115,9 @@ func (r *running) run(ctx context.Context) error {
 		return err
 	}
 	if err := r.decode(ctx); err != nil || r.summary.Left > 0 {
+		return err
+	}
+	if err := r.drawWorst(ctx); err != nil {
 		return err
 	}
 	// With every image unreadable, it is the disk that is missing and not they.

@@ -24,6 +24,8 @@ const (
 	// building takes only the masks that the folder has, and not the image.
 	building
 	decoding
+	// drawing is for one of the worst images, which lacks only its card for the preview.
+	drawing
 )
 
 // survey compares the folder with the inputs before anything is changed. It finds the work, and every reason to refuse it.
@@ -164,6 +166,7 @@ func (s *survey) revise(index int, entry inputs.Entry, record *folder.Record, co
 	switch {
 	case s.work[index] == nothing:
 		record.Status, record.Error = folder.Done, ""
+		s.ranking.add(index, record)
 	case record.Status != folder.Failed:
 		record.Status = folder.Pending
 	}

@@ -171,6 +171,7 @@ func (r *running) finish(ctx context.Context, t *task, result sambatch.Result) e
 			return err
 		}
 	}
+	r.ranking.add(t.index, t.record)
 	r.count(result, t.isFirst || needs(t.lacking, output.FromEmbedding, output.FromMasks, output.FromPicture), failure)
 	return nil
 }
@@ -185,6 +186,9 @@ func (r *running) save(ctx context.Context, t *task, result sambatch.Result) err
 		Invert: r.Invert, Transforms: r.transforms, EmbeddingType: r.EmbeddingType,
 		FullSizeOnly: r.fullSizeOnly, ReadMask: r.readMask,
 		IgnoredOrientation: func() (int, error) { return r.ignoredOrientation(t.entry) },
+	}
+	if needs(t.lacking, output.FromMasks, output.FromPicture) {
+		t.record.Worst = img.Worst()
 	}
 	err := r.withOriginal(ctx, t, img, func() error { return r.folder.Save(t.record, t.lacking, img) })
 	if err != nil || !r.IsTiled() {

@@ -139,7 +139,8 @@ type Run struct {
 	// NoLinks says that the output folder's disk cannot hold links.
 	NoLinks bool
 
-	page preview.Page
+	page  preview.Page
+	worst preview.Worst
 }
 
 // Outcome is what became of one input.
@@ -153,6 +154,8 @@ type Outcome struct {
 	// Error is why the image failed.
 	Error string
 	Size  image.Point
+	// Worst is the quality of the image's worst mask, or nil if that is not known.
+	Worst *float32
 	// Saved names the kinds whose files are whole and up to date.
 	Saved []string
 }

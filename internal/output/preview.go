@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
 
 // Preview is one page. Each image's card is stored by itself, so that a resumed run can show it too.
 var Preview = &Kind{
-	Name: "preview", Source: FromPicture, FirstImages: preview.MaxImages, Expendable: true,
+	Name: "preview", Source: FromPicture, FirstImages: preview.MaxImages, Expendable: true, HasLabels: true,
 	Files:    func(image string) []string { return []string{cardFile(image)} },
 	Write:    writeCard,
 	Combined: previewFile, Combine: writePreview,
@@ -24,13 +25,39 @@ func cardFile(image string) string {
 }
 
 func writeCard(sink Sink, img *Image) error {
-	card, err := preview.NewCard(img.Result)
+	card, err := preview.NewCard(img.Result, img.previewObjects())
 	if err != nil {
 		return err
 	}
 	card.Name = AsText(card.Name)
 	return sink.File(cardFile(img.Name), wholefile.JSON(card, ""))
 }
+
+func (img *Image) previewObjects() []preview.Object {
+	origins, objects := img.origins(), make([]preview.Object, len(img.Masks))
+	for i, m := range img.Masks {
+		id, bounds := img.idOf(i), m.Bounds()
+		from := origins.of(id)
+		quality, reason := qualityOf(m, from.prompt)
+		objects[i] = preview.Object{
+			ID: id, Class: AsText(from.Class), Score: m.PredictedIoU, Quality: quality, Reason: reason,
+			Left: bounds.Min.X, Top: bounds.Min.Y, IsEmpty: bounds.Empty(),
+		}
+	}
+	return objects
+}
+
+// Worst returns the quality of the image's worst mask, or nil if it has none.
+func (img *Image) Worst() (least *float32) {
+	for _, object := range img.previewObjects() {
+		if least == nil || object.Quality < *least {
+			least = &object.Quality
+		}
+	}
+	return least
+}
+
+func qualityOf(m sambatch.Mask, _ *sambatch.Prompt) (float32, string) { return m.PredictedIoU, "" } //TEMP
 
 // Count must hear of each input, in order, before the preview is written. That spares it a pass over all images.
 func (r *Run) Count(index int, img Outcome) {
@@ -40,12 +67,22 @@ func (r *Run) Count(index int, img Outcome) {
 	if img.Done {
 		r.page.Done++
 	}
-	if index < preview.MaxImages && img.Has("preview") {
-		r.page.CardFiles = append(r.page.CardFiles, cardFile(img.Name))
+	if !img.Has("preview") {
+		return
+	}
+	if index < preview.MaxImages {
+		r.page.First = append(r.page.First, cardFile(img.Name))
+	}
+	if img.Worst != nil {
+		r.worst.Add(preview.Ranked{Index: index, Name: img.Name, Quality: *img.Worst})
 	}
 }
 
 func writePreview(sink Sink, run *Run) error {
-	run.page.Model = run.Model
-	return sink.File(previewFile, func(w io.Writer) error { return run.page.Write(w, run.Read) })
+	page := run.page
+	page.Model = run.Model
+	for _, img := range run.worst {
+		page.Worst = append(page.Worst, cardFile(img.Name))
+	}
+	return sink.File(previewFile, func(w io.Writer) error { return page.Write(w, run.Read) })
 }

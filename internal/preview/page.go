@@ -2,6 +2,7 @@
 package preview
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/base64"
 	"encoding/json"
@@ -9,11 +10,10 @@ import (
 	"html/template"
 	"io"
 	"iter"
-
-	"github.com/sambatch/sambatch"
+	"slices"
 )
 
-// The page shows this many images and lists this many failures.
+// The page shows this many of the first images, and lists this many failures.
 const (
 	MaxImages   = 100
 	maxFailures = 1000
@@ -28,25 +28,12 @@ var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	},
 }).Parse(pageSource))
 
-// Card is one image on the page. A run stores it as JSON, so that a resumed run can show it too.
-type Card struct {
-	Name                 string
-	Width, Height, Masks int
-	Photo, Overlay       []byte
-}
-
-// NewCard draws a finished image.
-func NewCard(result sambatch.Result) (c Card, err error) {
-	c = Card{Name: result.Name, Width: result.Size.X, Height: result.Size.Y, Masks: len(result.Masks)}
-	c.Photo, c.Overlay, err = pictures(result)
-	return c, err
-}
-
 // Page is a whole run.
 type Page struct {
 	Model        string
 	Done, Failed int
-	CardFiles    []string
+	// Worst and First name the files of cards. An image that is among both is shown once.
+	Worst, First []string
 	Failures     []string
 }
 
@@ -60,21 +47,25 @@ func (p *Page) Fail(message string) {
 // Write renders the page, with one card in memory at a time.
 func (p *Page) Write(w io.Writer, read func(file string) ([]byte, error)) error {
 	var readErr error
-	var cards iter.Seq[Card] = func(yield func(Card) bool) {
-		for _, file := range p.CardFiles {
-			var c Card
-			data, err := read(file)
-			if err == nil {
-				err = json.Unmarshal(data, &c)
-			}
-			if readErr = err; err != nil || !yield(c) {
-				return
+	cardsOf := func(files []string) iter.Seq[Card] {
+		return func(yield func(Card) bool) {
+			for _, file := range files {
+				var c Card
+				data, err := read(file)
+				if err == nil {
+					err = json.Unmarshal(data, &c)
+				}
+				if readErr = cmp.Or(readErr, err); err != nil || !yield(c) {
+					return
+				}
 			}
 		}
 	}
+	others := slices.DeleteFunc(slices.Clone(p.First), func(file string) bool { return slices.Contains(p.Worst, file) })
 	err := pageTemplate.Execute(w, struct {
 		*Page
-		Cards iter.Seq[Card]
-	}{p, cards})
+		Others                 []string
+		WorstCards, OtherCards iter.Seq[Card]
+	}{p, others, cardsOf(p.Worst), cardsOf(others)})
 	return errors.Join(err, readErr)
 }
