@@ -71,6 +71,8 @@ type Decoding struct {
 	Embedding *Embedding
 	Prompts   []model.Prompt
 
+	engine    *Engine
+	lender    lender // nil if the call never gives way
 	filter    Filter
 	rules     model.MaskRules
 	projector *mask.Projector
@@ -120,7 +122,10 @@ func (e *Engine) runDecoder(ctx context.Context, embedding *Embedding, prompts [
 	defer e.decoding.Release(1)
 
 	filter.Dropped = cmp.Or(filter.Dropped, &Dropped{})
-	d := &Decoding{Model: e.Model, Embedding: embedding, Prompts: prompts, filter: filter, rules: e.Model.MaskRules()}
+	d := &Decoding{Model: e.Model, Embedding: embedding, Prompts: prompts, engine: e, filter: filter, rules: e.Model.MaskRules()}
+	if !backend.IsUrgent(ctx) {
+		d.lender = e.lender
+	}
 	d.heldBytes.Add(promptOverhead*int64(len(prompts)) + sampleBytes*(int64(embedding.Size.X)+int64(embedding.Size.Y)))
 	if err := d.CheckLimit(); err != nil {
 		return nil, err

@@ -30,6 +30,7 @@ type Engine struct {
 	Fingerprint string
 
 	native             *native
+	lender             lender              // nil outside a pool
 	encoding, decoding *semaphore.Weighted // who may use the lanes, and the decoder's region
 	closed             bool                // changes only while both are wholly held
 }

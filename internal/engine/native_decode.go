@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -71,6 +72,9 @@ func (n *native) Decode(ctx context.Context, d *Decoding) error {
 		byShape[shape] = append(byShape[shape], i)
 	}
 	for shape, prompts := range byShape {
+		if err := d.GiveWay(); err != nil {
+			return err
+		}
 		if err := n.decodeAlike(ctx, d, shape, prompts); err != nil {
 			return err
 		}
@@ -78,7 +82,7 @@ func (n *native) Decode(ctx context.Context, d *Decoding) error {
 	return nil
 }
 
-// decodeAlike gives each batch to the first team that is free.
+// decodeAlike takes prompts of one shape.
 func (n *native) decodeAlike(ctx context.Context, d *Decoding, shape arch.PromptShape, prompts []int) error {
 	compiled, teams, err := n.decoderFor(shape, len(prompts))
 	if err != nil {
@@ -86,16 +90,13 @@ func (n *native) decodeAlike(ctx context.Context, d *Decoding, shape arch.Prompt
 	}
 	parts := make([]*nativeDecoding, len(teams))
 	for i, t := range teams {
-		parts[i] = &nativeDecoding{d, t, compiled, n.device, map[int][]float32{}}
+		parts[i] = &nativeDecoding{d, t, compiled, n.device, &n.computing, map[int][]float32{}}
 	}
 	if compiled.Borrows {
 		n.computing.Lock()
 		defer n.computing.Unlock()
 	}
-	if err := parts[0].uploadEmbedding(); err != nil {
-		return err
-	}
-	if err := compiled.setup(ctx, 1); err != nil {
+	if err := parts[0].setUp(ctx); err != nil {
 		return err
 	}
 	if device, ok := n.device.(backend.Binariser); ok && len(prompts) == len(d.Prompts) && parts[0].canSift() {
@@ -104,29 +105,51 @@ func (n *native) decodeAlike(ctx context.Context, d *Decoding, shape arch.Prompt
 		}
 	}
 	batches := slices.Collect(slices.Chunk(prompts, compiled.Batch))
+	for {
+		if batches, err = decodeBatches(ctx, parts, batches); err != nil || len(batches) == 0 {
+			return err
+		}
+		if err := parts[0].giveWay(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// decodeBatches gives each batch to the first team that is free, until it should give way. It returns those left.
+func decodeBatches(ctx context.Context, parts []*nativeDecoding, batches [][]int) (left [][]int, err error) {
 	var claimed atomic.Int64
 	claim := func() int { return int(claimed.Add(1)) - 1 }
 	group, ctx := errgroup.WithContext(ctx)
 	for _, part := range parts {
 		spawn(group, "the decoder", func() error {
 			for i := claim(); i < len(batches); i = claim() {
-				if err := part.decodeBatch(ctx, batches[i]); err != nil {
+				if err := part.decodeBatch(ctx, batches[i]); err != nil || part.shouldGiveWay() {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	return group.Wait()
+	err = group.Wait()
+	return batches[min(int(claimed.Load()), len(batches)):], err
 }
 
 // nativeDecoding is one team's part of a call.
 type nativeDecoding struct {
 	*Decoding
 	team
-	decoder *compiledDecoder
-	device  backend.Backend
-	scores  map[int][]float32 // all four, for each prompt of the batch at hand
+	decoder   *compiledDecoder
+	device    backend.Backend
+	computing *sync.Mutex       // held if the decoder Borrows
+	scores    map[int][]float32 // all four, for each prompt of the batch at hand
+}
+
+// setUp computes what depends only on the image, for all teams.
+func (d *nativeDecoding) setUp(ctx context.Context) error {
+	if err := d.uploadEmbedding(); err != nil {
+		return err
+	}
+	return d.decoder.setup(ctx, 1)
 }
 
 func (d *nativeDecoding) decodeBatch(ctx context.Context, batch []int) error {

@@ -37,7 +37,7 @@ func (d *nativeDecoding) sift(ctx context.Context, device backend.Binariser) (er
 	for i := range d.Prompts {
 		points = d.appendTokens(points, &d.Prompts[i])
 	}
-	all, err := d.runSieve(ctx, points)
+	all, err := d.siftAll(ctx, points)
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,25 @@ func (d *nativeDecoding) compileSieve(device backend.Binariser) (backend.Sieve, 
 		Score: g.Body[:g.Scored], Upscale: g.Body[g.Scored:], Points: g.Points, Scores: g.Scores, Logits: g.Logits,
 		FirstScore: first, At: d.at, Batch: d.sieveBatch(),
 	})
+}
+
+// siftAll queues all batches at once, which is fastest. A server takes one at a time, so that clicks can come between.
+func (d *nativeDecoding) siftAll(ctx context.Context, points []float32) (all backend.Sifted, err error) {
+	if !d.engine.Serves() {
+		return d.runSieve(ctx, points)
+	}
+	for batch := range slices.Chunk(points, d.sieveBatch()*d.decoder.Points.Values()) {
+		if err := d.giveWay(ctx); err != nil {
+			return all, err
+		}
+		some, err := d.runSieve(ctx, batch)
+		if err != nil {
+			return all, err
+		}
+		all.Scores = append(all.Scores, some.Scores...)
+		all.Masks = append(all.Masks, some.Masks...)
+	}
+	return all, nil
 }
 
 func (d *nativeDecoding) runSieve(ctx context.Context, points []float32) (backend.Sifted, error) {
@@ -116,6 +135,9 @@ func (d *nativeDecoding) stableMasks(all backend.Sifted) (masks []Mask) {
 func (d *nativeDecoding) restoreLogits(ctx context.Context, prompts []int) (items []int, err error) {
 	if len(d.Prompts) <= d.sieveBatch() {
 		return prompts, nil // the only batch is still there
+	}
+	if err := d.giveWay(ctx); err != nil {
+		return nil, err
 	}
 	var points []float32
 	for item := range min((len(prompts)+sieveStep-1)/sieveStep*sieveStep, d.sieveBatch()) {

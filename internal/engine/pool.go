@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/panics"
@@ -17,6 +18,9 @@ type Pool struct {
 	onLoss  func(index int, cause error)
 	// decoders holds the members that are not decoding.
 	decoders chan *member
+	// urgent counts the calls that would take one of the loans.
+	urgent atomic.Int64
+	loans  chan loan
 
 	mutex   sync.Mutex
 	waiting []item
@@ -25,6 +29,7 @@ type Pool struct {
 
 type member struct {
 	*Engine
+	pool      *Pool
 	busyLanes int
 	lost      bool
 }
@@ -32,9 +37,10 @@ type member struct {
 // NewPool takes over the engines. OnLoss hears once of each that fails while another remains.
 // Only a lone engine may have slots, since an embedding in one would be lost with its device.
 func NewPool(engines []*Engine, onLoss func(index int, cause error)) *Pool {
-	p := &Pool{onLoss: onLoss, decoders: make(chan *member, len(engines)), running: map[*batch]bool{}}
+	p := &Pool{onLoss: onLoss, decoders: make(chan *member, len(engines)), loans: make(chan loan), running: map[*batch]bool{}}
 	for _, e := range engines {
-		m := &member{Engine: e}
+		m := &member{Engine: e, pool: p}
+		e.lender = m
 		p.members = append(p.members, m)
 		p.decoders <- m
 	}
@@ -69,20 +75,21 @@ func (p *Pool) isLost(m *member) bool {
 }
 
 // Decode runs work on the first device whose decoder is free, and again on another if that device fails.
+// Work whose context is from backend.Urgently waits only for the batches that are running.
 func (p *Pool) Decode(ctx context.Context, work func(*Engine) error) error {
 	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case m := <-p.decoders:
-			if p.isLost(m) {
-				continue
-			}
-			err := panics.Catch("the decoder", func() error { return work(m.Engine) })
-			if !p.retire(m, err) {
-				p.decoders <- m
-				return err
-			}
+		m, giveBack, err := p.takeDecoder(ctx)
+		if err != nil {
+			return err
+		}
+		again := p.isLost(m)
+		if !again {
+			err = panics.Catch("the decoder", func() error { return work(m.Engine) })
+			again = p.retire(m, err)
+		}
+		giveBack()
+		if !again {
+			return err
 		}
 	}
 }

@@ -78,6 +78,9 @@ func (m *Models) inputOf(picture *imageio.Picture) array {
 // Decode implements engine.Decoder. The export takes one prompt at a time.
 func (m *Models) Decode(ctx context.Context, d *engine.Decoding) error {
 	for i := range d.Prompts {
+		if err := d.GiveWay(); err != nil {
+			return err
+		}
 		if err := errors.Join(m.decodeOne(d, i), ctx.Err()); err != nil {
 			return err
 		}

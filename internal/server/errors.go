@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -113,7 +114,10 @@ func ReadBody(r *http.Request, limit int64) (body []byte, err error) {
 		body = make([]byte, r.ContentLength)
 		_, err = io.ReadFull(r.Body, body)
 	} else {
-		body, err = io.ReadAll(io.LimitReader(r.Body, limit+1))
+		// A buffer that grew would take more than the limit.
+		buffer := bytes.NewBuffer(make([]byte, 0, limit+1+bytes.MinRead))
+		_, err = buffer.ReadFrom(io.LimitReader(r.Body, limit+1))
+		body = buffer.Bytes()
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):

@@ -88,5 +88,3 @@ func (a Access) hasToken(r *http.Request) bool {
 	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(a.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
-
-const healthPath = "/health"

@@ -42,6 +42,7 @@ type Server struct {
 	fileRoom, pixelRoom, searchRoom *semaphore.Weighted
 
 	connections atomic.Int64
+	requests    requestCounts
 }
 
 // New serves a model, which stays the caller's to close.
@@ -56,6 +57,8 @@ func New(model *sambatch.Model, config Config) *Server {
 		pixelRoom:  semaphore.NewWeighted(planned.DecodeBytes),
 		searchRoom: semaphore.NewWeighted(int64(len(model.Plans()) + spareSearches)),
 	}
+	s.requests.byRoute = map[string]*routeCounts{}
+	s.mountAPI()
 	return s
 }
 
@@ -74,6 +77,7 @@ func (s *Server) Handle(pattern string, handler Handler) {
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	out := &reply{ResponseWriter: w, timeout: s.config.Limits.ClientTimeout}
+	defer s.requests.add(r, out, time.Now())
 	setSecurityHeaders(out.Header())
 	err := s.config.check(out.Header(), r)
 	if err == nil {

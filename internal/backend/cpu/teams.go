@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/backend/host"
 	"github.com/sambatch/sambatch/internal/panics"
 	"github.com/sambatch/sambatch/internal/trace"
@@ -18,6 +19,7 @@ import (
 //
 // A step must end before the next begins, but no thread waits for that. One that finds no task left joins another
 // team, and the last to leave begins the next step. So a lone program has every thread, and several divide them.
+// An urgent program does not wait for another's long step to end: threads leave that between two tasks.
 type team struct {
 	ctx      context.Context
 	steps    []step // the current one, and those after it
@@ -26,6 +28,7 @@ type team struct {
 	scratch  func(thread int) []float32
 	done     chan struct{}
 	claimed  atomic.Int64
+	urgent   bool
 
 	// The scheduler's mutex guards these while the team is in its list.
 	tasks, members int
@@ -38,6 +41,8 @@ type scheduler struct {
 	mutex sync.Mutex
 	teams []*team // in the order in which their steps became ready
 	idle  []int   // the numbers of the threads that have no goroutine
+	// urgentWaits says that an urgent team has no thread. It changes only under the mutex.
+	urgentWaits atomic.Bool
 }
 
 func newScheduler(threads int) *scheduler {
@@ -54,15 +59,25 @@ func (s *scheduler) run(t *team) error {
 	if len(t.steps) == 0 {
 		return nil
 	}
-	t.done = make(chan struct{})
+	t.done, t.urgent = make(chan struct{}), backend.IsUrgent(t.ctx)
 	t.prepareStep()
 	s.mutex.Lock()
 	s.teams = append(s.teams, t)
+	s.noteUrgent()
 	s.wake(1)
 	s.mutex.Unlock()
 	<-t.done
 	return t.err
 }
+
+// noteUrgent needs the mutex.
+func (s *scheduler) noteUrgent() {
+	if waits := slices.ContainsFunc(s.teams, (*team).waitsUrgently); waits != s.urgentWaits.Load() {
+		s.urgentWaits.Store(waits) // only on a change, since every thread reads it for every task
+	}
+}
+
+func (t *team) waitsUrgently() bool { return t.urgent && t.members == 0 }
 
 // wake starts up to count idle threads. It needs the mutex.
 func (s *scheduler) wake(count int) {
@@ -75,7 +90,7 @@ func (s *scheduler) wake(count int) {
 
 func (s *scheduler) work(thread int) {
 	for t := s.join(thread, nil); t != nil; {
-		err := panics.Catch("a kernel", func() error { return t.runTasks(thread) })
+		err := panics.Catch("a kernel", func() error { return t.runTasks(thread, &s.urgentWaits) })
 		var ready *team
 		switch {
 		case !s.leave(t, err):
@@ -89,8 +104,8 @@ func (s *scheduler) work(thread int) {
 	}
 }
 
-// join puts a thread in the smallest team that has tasks left, and of equals in the one that has waited longest.
-// If there is none, the thread becomes idle. Ready, unless it is nil, is a team to add first.
+// join puts a thread in the smallest team that has tasks left, and of equals in an urgent one, or else in the one that
+// has waited longest. If there is none, the thread becomes idle. Ready, unless it is nil, is a team to add first.
 func (s *scheduler) join(thread int, ready *team) (smallest *team) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -100,7 +115,8 @@ func (s *scheduler) join(thread int, ready *team) (smallest *team) {
 	unclaimed := 0
 	for _, t := range s.teams {
 		left := max(t.tasks-int(t.claimed.Load()), 0)
-		if unclaimed += left; (left > 0 || t.members == 0) && (smallest == nil || t.members < smallest.members) {
+		unclaimed += left
+		if (left > 0 || t.members == 0) && (smallest == nil || t.comesBefore(smallest)) {
 			smallest = t
 		}
 	}
@@ -112,19 +128,25 @@ func (s *scheduler) join(thread int, ready *team) (smallest *team) {
 		smallest.began = time.Now()
 	}
 	smallest.members++
+	s.noteUrgent()
 	// Each thread wakes two more, so a short step is over before it has woken many.
 	s.wake(min(unclaimed-1, 2))
 	return smallest
 }
 
-// leave reports whether the thread was the team's last. It then has the team to itself.
+func (t *team) comesBefore(other *team) bool {
+	return t.members < other.members || t.members == other.members && t.urgent && !other.urgent
+}
+
+// leave reports whether the thread has ended the team's step. It then has the team to itself.
 func (s *scheduler) leave(t *team, err error) (last bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if t.err = cmp.Or(t.err, err); err != nil {
 		t.claimed.Store(int64(t.tasks))
 	}
-	if t.members--; t.members > 0 {
+	t.members--
+	if t.members > 0 || int(t.claimed.Load()) < t.tasks {
 		return false
 	}
 	i := slices.Index(s.teams, t)
@@ -138,7 +160,7 @@ func (t *team) prepareStep() {
 }
 
 // runTasks claims tasks as it goes, which evens out slow cores and ragged windows.
-func (t *team) runTasks(thread int) error {
+func (t *team) runTasks(thread int, urgentWaits *atomic.Bool) error {
 	scratch := t.scratch(thread)
 	for t.ctx.Err() == nil {
 		task := int(t.claimed.Add(1)) - 1
@@ -146,6 +168,9 @@ func (t *team) runTasks(thread int) error {
 			return nil
 		}
 		t.steps[0].Run(t.batch, task, scratch)
+		if !t.urgent && urgentWaits.Load() {
+			break
+		}
 	}
 	return t.ctx.Err()
 }
