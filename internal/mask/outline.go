@@ -23,6 +23,18 @@ func (r RLE) SimplePolygons(tolerance float64) (polygons [][]image.Point) {
 	return polygons
 }
 
+// Loops returns the edge of each region and of each hole by itself, for drawing. Each is at most tolerance pixels off.
+func (r RLE) Loops(tolerance float64) (all [][]image.Point) {
+	for _, region := range r.Regions() {
+		loops := trace(region)
+		if tolerance > 0 {
+			simplifyLoops(loops, tolerance)
+		}
+		all = append(all, loops...)
+	}
+	return all
+}
+
 // straighten leaves a thin region as it is, which cannot spare the third of a pixel that each step of a staircase moves.
 func straighten(loops [][]image.Point, area int64) {
 	corners := 0

@@ -1,0 +1,100 @@
+package reviewpage
+
+import (
+	"bytes"
+	"context"
+	"image"
+	"image/jpeg"
+	"net/http"
+
+	"github.com/sambatch/sambatch/internal/folder"
+	"github.com/sambatch/sambatch/internal/imageio"
+)
+
+const maxPictureSide = 4096
+
+// picture sends a part of an image as a JPEG, whatever the file's own format. No file's bytes are ever sent.
+func (p *Page) picture(w http.ResponseWriter, r *http.Request) error {
+	query := queryOf(r)
+	record, err := p.recordOf(query.Get("image"))
+	if err != nil {
+		return err
+	}
+	part, side := query.window(sizeOf(record)), query.number("side", 1, maxPictureSide)
+	if query.err != nil {
+		return query.err
+	}
+	if err := p.checkUnchanged(r.Context(), record); err != nil {
+		return err
+	}
+	size := part.Size()
+	if max(size.X, size.Y) > int(side) {
+		size = imageio.Fit(size, int(side))
+	}
+	shrink := p.shrinkWhole
+	if p.isTiled() {
+		shrink = p.shrinkWindow
+	}
+	picture, err := shrink(r.Context(), record, part, size)
+	if err != nil {
+		return err
+	}
+	var file bytes.Buffer
+	if err := jpeg.Encode(&file, opaque(picture), &jpeg.Options{Quality: 88}); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "image/jpeg")
+	_, err = file.WriteTo(w)
+	return err
+}
+
+// shrinkWhole decodes the file for each picture, and so holds no memory between them.
+func (p *Page) shrinkWhole(ctx context.Context, record *folder.Record, part image.Rectangle, size image.Point) (*imageio.Picture, error) {
+	file, release, err := p.load(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	img, err := file.Decode()
+	if err != nil {
+		return nil, unreadable(record, err)
+	}
+	defer img.Release()
+	if img.Size() != sizeOf(record) {
+		return nil, changed(record)
+	}
+	return img.Resize(part, size), nil
+}
+
+func (p *Page) shrinkWindow(
+	ctx context.Context, record *folder.Record, part image.Rectangle, size image.Point,
+) (picture *imageio.Picture, err error) {
+	err = p.withWindows(ctx, record, func(windows imageio.Windows) error {
+		if part.Size() == windows.Size() {
+			picture, err = windows.Overview(ctx, size)
+			return err
+		}
+		window, err := windows.Read(ctx, part, max(size.X, size.Y))
+		if err != nil {
+			return err
+		}
+		if window == nil { // it holds only nodata
+			picture = &imageio.Picture{Pix: make([]uint8, 3), Size: image.Pt(1, 1)}
+			return nil
+		}
+		defer window.Release()
+		picture = window.Resize(image.Rectangle{Max: part.Size()}, size)
+		return nil
+	})
+	return picture, err
+}
+
+// opaque gives the form that the JPEG encoder is quick with.
+func opaque(picture *imageio.Picture) *image.RGBA {
+	img := image.NewRGBA(picture.Bounds())
+	for i := range picture.Size.X * picture.Size.Y {
+		copy(img.Pix[4*i:], picture.Pix[3*i:3*i+3])
+		img.Pix[4*i+3] = 0xff
+	}
+	return img
+}
