@@ -44,6 +44,11 @@ type change struct {
 
 // Save writes kinds of one image, and adds its record to the journal. After an error, the record still agrees with the files.
 func (f *Folder) Save(record *Record, kinds []*output.Kind, img *output.Image) error {
+	if record.Corrections.Effect != "" {
+		if err := f.markCorrected(); err != nil {
+			return err
+		}
+	}
 	c, successors := &change{Folder: f, mayMove: f.mayMoveAside()}, map[string]*Result{}
 	for _, kind := range kinds {
 		drafts := f.newDrafts()
@@ -60,6 +65,9 @@ func (f *Folder) Save(record *Record, kinds []*output.Kind, img *output.Image) e
 		}
 		if kind.HasLabels && next != old {
 			next.Labels = record.Labels
+		}
+		if kind == output.Masks && next != old && record.Corrections.Effect != "" {
+			next.Uncorrected = record.uncorrectedRecipe()
 		}
 		successors[kind.Name] = next
 	}

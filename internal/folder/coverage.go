@@ -35,7 +35,7 @@ func (c *Coverage) Add(record *Record) {
 	if !record.IsDone() {
 		return
 	}
-	image := summand(record.Image + "\x00" + record.Pixels + " " + record.Request)
+	image := summand(record.Image + "\x00" + record.Pixels + " " + record.Request + record.Corrections.Effect)
 	c.images += image
 	if record.EditedMasks != "" {
 		c.editedMasks += summand(record.Image + "\x00" + record.EditedMasks)

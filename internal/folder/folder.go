@@ -1,4 +1,4 @@
-// Package folder owns a run's output folder. Nothing else changes it, and it keeps five rules:
+// Package folder owns a run's output folder. Nothing else changes its results, and it keeps five rules:
 //
 //  1. It replaces or removes only a file that it wrote, and that is still as it wrote it (examine.go).
 //  2. It never touches an input, or anything that lies in a folder of inputs (inputs.go).
@@ -12,6 +12,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sambatch/sambatch/internal/shard"
@@ -54,6 +55,9 @@ type Folder struct {
 	journal  *Journal
 
 	unconfirmed unconfirmed
+
+	markedCorrected sync.Once
+	markError       error
 }
 
 // At returns a folder that is only to be read.

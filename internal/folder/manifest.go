@@ -12,8 +12,11 @@ import (
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
 
-// FormatVersion numbers the layout of the output folder.
-const FormatVersion = 2
+// FormatVersion numbers the layout of the output folder. It becomes CorrectedVersion once results hold corrections.
+const (
+	FormatVersion    = 2
+	CorrectedVersion = 3
+)
 
 // Manifest is what the results depend on. Batch size and threads are not among those things.
 type Manifest struct {
@@ -95,6 +98,9 @@ func (m *Manifest) differences(now *Manifest) []string {
 func (m *Manifest) joined(now *Manifest) *Manifest {
 	both := *now
 	both.Pixels = maps.Clone(now.Pixels)
+	if m != nil {
+		both.FormatVersion = m.FormatVersion
+	}
 	if m != nil && m.Masks != nil {
 		both.Masks = maps.Clone(m.Masks)
 		maps.Copy(both.Masks, now.Masks)
@@ -128,8 +134,8 @@ func (f *Folder) ReadManifest() (*Manifest, error) {
 			m.FormatVersion = 0
 		}
 	}
-	if m.FormatVersion > FormatVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this release knows up to %d; update sambatch", path, m.FormatVersion, FormatVersion)
+	if m.FormatVersion > CorrectedVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this release knows up to %d; update sambatch", path, m.FormatVersion, CorrectedVersion)
 	}
 	if m.FormatVersion < 1 || m.Pixels == nil || m.Arithmetic == nil {
 		return nil, fmt.Errorf("%s %w", path, errNotOurs)
@@ -138,6 +144,6 @@ func (f *Folder) ReadManifest() (*Manifest, error) {
 }
 
 func (f *Folder) writeManifest(m *Manifest) error {
-	m.FormatVersion = FormatVersion
+	m.FormatVersion = max(m.FormatVersion, FormatVersion)
 	return f.write(ManifestName, wholefile.JSON(m, "  "))
 }

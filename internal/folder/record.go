@@ -54,6 +54,8 @@ type Record struct {
 	Labels string `json:"-"`
 	// EditedMasks is the digest of the mask file, if someone has edited it.
 	EditedMasks string `json:"edited_masks,omitempty"`
+	// Corrections are those that up-to-date results have.
+	Corrections Corrections `json:"corrections,omitzero"`
 	// Results are keyed by kind. They must be the last field of a line.
 	Results map[string]*Result `json:"results,omitempty"`
 
@@ -78,6 +80,8 @@ type Result struct {
 	Files []Stamp `json:"files"`
 	// Labels is the record's, for files that name classes and source ids. Those of earlier releases name none.
 	Labels string `json:"labels,omitempty"`
+	// Uncorrected is what Of would be without corrections, for a mask file that has some.
+	Uncorrected string `json:"uncorrected,omitempty"`
 	// Trouble is empty, damaged or missing.
 	Trouble string `json:"trouble,omitempty"`
 	// Before is what this result is replacing, for as long as that takes.
@@ -150,9 +154,9 @@ func (r *Record) recipe(kind *output.Kind) string {
 		return Digest([]byte(r.Pixels + " " + r.Request + " " + output.AsText(r.Location())))
 	}
 	if kind.Simplifies && r.Simplify > 0 {
-		return Digest(fmt.Appendf(nil, "%s %s %g", r.Pixels, r.Request, r.Simplify))
+		return Digest(fmt.Appendf(nil, "%s %s%s %g", r.Pixels, r.Request, r.Corrections.Effect, r.Simplify))
 	}
-	return Digest([]byte(r.Pixels + " " + r.Request))
+	return Digest([]byte(r.Pixels + " " + r.Request + r.Corrections.Effect))
 }
 
 // Has reports whether a kind's files are whole and up to date.

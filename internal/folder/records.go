@@ -129,11 +129,13 @@ func (r *Records) lineAt(position int) []byte {
 	return line
 }
 
-func (r *Records) find(name string) (_ *Record, position int) {
+func (r *Records) find(name string) (_ *Record, position int) { return r.findWith(name, r.parse) }
+
+func (r *Records) findWith(name string, parse func(line []byte) *Record) (_ *Record, position int) {
 	key := keyOf([]byte(name))
 	position, _ = slices.BinarySearch(r.index, key|offsetMask)
 	for position--; position >= 0 && r.index[position]&^offsetMask == key; position-- {
-		if record := r.parse(r.lineAt(position)); record != nil && record.Image == name {
+		if record := parse(r.lineAt(position)); record != nil && record.Image == name {
 			file, _ := r.place(position)
 			record.written = r.times[file]
 			return record, position

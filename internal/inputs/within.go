@@ -15,3 +15,6 @@ func FindWithin(root string, folders, images []string, skip ...string) *List {
 	}
 	return f.found.seal()
 }
+
+// IsArchive goes by the name.
+func IsArchive(name string) bool { return isArchive(name) }

@@ -113,6 +113,8 @@ type Image struct {
 	Original *imageio.Image
 	// Multimask says that each prompt has three masks, and Stored that the masks came from ParseMasks.
 	Multimask, Stored bool
+	// Corrected says how Masks differ from the model's. Corrected masks are numbered as Stored ones are.
+	Corrected Corrected
 }
 
 // Run is what the combined files are written from.

@@ -27,7 +27,8 @@ func MasksFile(image string) string { return "masks/" + image + ".json" }
 
 type sa1bFile struct {
 	Image       sa1bImage        `json:"image"`
-	Annotations []sa1bAnnotation `json:"annotations"`
+	Annotations []readAnnotation `json:"annotations"`
+	Uncorrected []readAnnotation `json:"uncorrected"`
 }
 
 type sa1bImage struct {
@@ -48,26 +49,28 @@ type sa1bAnnotation struct {
 	CropBox      []int        `json:"crop_box,omitempty"`
 }
 
-// promptedAnnotation adds the fields that are only written. Earlier releases' files lack them.
+// promptedAnnotation adds the fields that earlier releases' files lack.
 type promptedAnnotation struct {
 	sa1bAnnotation
-	Prompt   *storedPrompt   `json:"prompt,omitempty"`
-	Class    string          `json:"class,omitempty"`
-	SourceID json.RawMessage `json:"source_id,omitempty"`
+	Prompt    *StoredPrompt   `json:"prompt,omitempty"`
+	Class     string          `json:"class,omitempty"`
+	SourceID  json.RawMessage `json:"source_id,omitempty"`
+	Corrected *Change         `json:"corrected,omitempty"`
 }
 
-// storedPrompt has the form of a prompt in JSON Lines.
-type storedPrompt struct {
+// StoredPrompt has the form of a prompt in JSON Lines.
+type StoredPrompt struct {
 	Box    []float64    `json:"box,omitempty"`
 	Points [][2]float64 `json:"points,omitempty"`
 	Labels []int        `json:"labels,omitempty"`
 }
 
-func storedPromptOf(prompt *sambatch.Prompt) *storedPrompt {
+// StoredPromptOf returns nil for nil.
+func StoredPromptOf(prompt *sambatch.Prompt) *StoredPrompt {
 	if prompt == nil {
 		return nil
 	}
-	stored := &storedPrompt{}
+	stored := &StoredPrompt{}
 	if box := prompt.Box; box != nil {
 		stored.Box = []float64{box.X0, box.Y0, box.X1, box.Y1}
 	}
@@ -104,16 +107,24 @@ func writeMasks(w io.Writer, img *Image) error {
 	list.compact(sa1bImage{imageID(img.Name), img.Size.X, img.Size.Y, AsText(img.Name)})
 	list.text(`,"annotations":[`)
 	origins := img.origins()
-	for i, m := range img.Masks {
-		if i > 0 {
-			list.text(",")
-		}
-		id := img.idOf(i)
-		from := origins.of(id)
-		list.compact(promptedAnnotation{annotationOf(id, m), storedPromptOf(from.prompt), AsText(from.Class), from.SourceID})
+	writeAnnotations(list, img.Masks, img.idOf, origins)
+	if before := img.Corrected.Uncorrected; len(before) > 0 {
+		list.text(`],"uncorrected":[`)
+		writeAnnotations(list, before, func(i int) int { return before[i].Prompt + 1 }, origins.with(Corrected{}))
 	}
 	list.text("]}\n")
 	return list.err
+}
+
+func writeAnnotations(list *listWriter, masks []sambatch.Mask, idOf func(index int) int, origins origins) {
+	for i, m := range masks {
+		if i > 0 {
+			list.text(",")
+		}
+		id := idOf(i)
+		from := origins.of(id)
+		list.compact(promptedAnnotation{annotationOf(id, m), StoredPromptOf(from.prompt), AsText(from.Class), from.SourceID, from.change})
+	}
 }
 
 func annotationOf(id int, m sambatch.Mask) sa1bAnnotation {
@@ -133,32 +144,66 @@ func annotationOf(id int, m sambatch.Mask) sa1bAnnotation {
 // ParseMasks reads a mask file, which someone may have edited. A mask's Prompt is its id less one.
 // Prompts is the highest id that can have a prompt, or negative for automatic masks.
 func ParseMasks(data []byte, size image.Point, prompts int) ([]sambatch.Mask, error) {
-	var file sa1bFile
-	if err := json.Unmarshal(data, &file); err != nil {
-		return nil, err
+	masks, _, err := ParseCorrectedMasks(data, size, prompts)
+	return masks, err
+}
+
+// ParseCorrectedMasks is ParseMasks for a caller that needs the objects' classes, which corrections may have changed.
+func ParseCorrectedMasks(data []byte, size image.Point, prompts int) (masks []sambatch.Mask, c Corrected, err error) {
+	file, err := parseMaskFile(data)
+	if err != nil {
+		return nil, c, err
 	}
-	if file.Annotations == nil {
-		return nil, errors.New(`it has no list of "annotations"`)
-	}
-	masks, previous := make([]sambatch.Mask, len(file.Annotations)), 0
+	masks = make([]sambatch.Mask, len(file.Annotations))
+	previous := 0
 	for i, a := range file.Annotations {
-		rle, whole := mask.Parse(a.Segmentation.Counts, size.X, size.Y)
-		if !whole || a.Segmentation.Size != [2]int{size.Y, size.X} {
-			return nil, fmt.Errorf("annotation %d is no run-length mask of %d x %d pixels", a.ID, size.X, size.Y)
+		if masks[i], err = a.mask(size); err != nil {
+			return nil, Corrected{}, err
 		}
-		if prompts >= 0 && (a.ID <= previous || a.ID > prompts) {
-			return nil, fmt.Errorf("the id %d is out of order, or belongs to no prompt", a.ID)
+		isAdded := a.Corrected != nil && a.Corrected.Added
+		if prompts >= 0 && (a.ID <= previous || a.ID > prompts && !isAdded) {
+			return nil, Corrected{}, fmt.Errorf("the id %d is out of order, or belongs to no prompt", a.ID)
 		}
 		previous = a.ID
-		masks[i] = sambatch.Mask{
-			Width: size.X, Height: size.Y, Counts: rle.Counts,
-			PredictedIoU: a.PredictedIoU, StabilityScore: a.Stability, Prompt: a.ID - 1,
+		if a.Corrected == nil {
+			continue
 		}
-		if len(a.Points) > 0 && len(a.CropBox) == 4 {
-			corner := image.Pt(a.CropBox[0], a.CropBox[1])
-			masks[i].Point = &sambatch.Point{X: a.Points[0][0], Y: a.Points[0][1]}
-			masks[i].Crop = image.Rectangle{Min: corner, Max: corner.Add(image.Pt(a.CropBox[2], a.CropBox[3]))}
+		if c.Changes == nil {
+			c.Changes = map[int]Change{}
 		}
+		a.Corrected.ClassName, a.Corrected.Prompt = a.className(), a.prompt()
+		c.Changes[a.ID] = *a.Corrected
 	}
-	return masks, nil
+	for _, a := range file.Uncorrected {
+		m, err := a.mask(size)
+		if err != nil {
+			return nil, Corrected{}, err
+		}
+		c.Uncorrected = append(c.Uncorrected, m)
+	}
+	return masks, c, nil
+}
+
+func parseMaskFile(data []byte) (file sa1bFile, err error) {
+	if err = json.Unmarshal(data, &file); err == nil && file.Annotations == nil {
+		err = errors.New(`it has no list of "annotations"`)
+	}
+	return file, err
+}
+
+func (a sa1bAnnotation) mask(size image.Point) (sambatch.Mask, error) {
+	rle, whole := mask.Parse(a.Segmentation.Counts, size.X, size.Y)
+	if !whole || a.Segmentation.Size != [2]int{size.Y, size.X} {
+		return sambatch.Mask{}, fmt.Errorf("annotation %d is no run-length mask of %d x %d pixels", a.ID, size.X, size.Y)
+	}
+	m := sambatch.Mask{
+		Width: size.X, Height: size.Y, Counts: rle.Counts,
+		PredictedIoU: a.PredictedIoU, StabilityScore: a.Stability, Prompt: a.ID - 1,
+	}
+	if len(a.Points) > 0 && len(a.CropBox) == 4 {
+		corner := image.Pt(a.CropBox[0], a.CropBox[1])
+		m.Point = &sambatch.Point{X: a.Points[0][0], Y: a.Points[0][1]}
+		m.Crop = image.Rectangle{Min: corner, Max: corner.Add(image.Pt(a.CropBox[2], a.CropBox[3]))}
+	}
+	return m, nil
 }

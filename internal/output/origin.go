@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"encoding/json"
 	"image"
 	"strconv"
@@ -50,6 +51,10 @@ type origin struct {
 	Label
 	// prompt is in pixels.
 	prompt *sambatch.Prompt
+	// classNumber is the class's place among the run's.
+	classNumber int
+	// change is nil unless the object was corrected.
+	change *Change
 }
 
 // origins finds the prompts behind one image's masks.
@@ -58,6 +63,7 @@ type origins struct {
 	objects    []prompts.Object
 	inPixels   []sambatch.Prompt
 	eachPrompt int
+	changes    map[int]Change
 }
 
 // originsOf takes a nil set for automatic masks.
@@ -73,18 +79,43 @@ func originsOf(set *prompts.Set, name string, size image.Point, multimask bool) 
 
 // of takes a mask's id, which in an edited mask file may belong to no prompt.
 func (o origins) of(id int) origin {
+	change, isChanged := o.changes[id]
+	if !isChanged {
+		return o.given(id)
+	}
+	var found origin
+	if !change.Added {
+		found = o.given(id)
+	}
+	found.change, found.prompt = &change, cmp.Or(change.Prompt, found.prompt)
+	if change.Class != nil {
+		found.Class, found.classNumber = change.ClassName, *change.Class
+	}
+	return found
+}
+
+// with returns the origins of the masks as they are after corrections.
+func (o origins) with(corrected Corrected) origins {
+	o.changes = corrected.Changes
+	return o
+}
+
+// given is what the prompts say.
+func (o origins) given(id int) origin {
 	index := (id - 1) / o.eachPrompt
 	if id < 1 || index >= len(o.objects) {
 		return origin{}
 	}
-	found := origin{Label: LabelOf(o.set, o.objects[index])}
+	found := origin{Label: LabelOf(o.set, o.objects[index]), classNumber: o.objects[index].Class}
 	if index < len(o.inPixels) {
 		found.prompt = &o.inPixels[index]
 	}
 	return found
 }
 
-func (img *Image) origins() origins { return originsOf(img.Given, img.Name, img.Size, img.Multimask) }
+func (img *Image) origins() origins {
+	return originsOf(img.Given, img.Name, img.Size, img.Multimask).with(img.Corrected)
+}
 
 // idOf returns the id of the mask at an index. Someone may have taken others out of a stored file.
 func (img *Image) idOf(index int) int {
