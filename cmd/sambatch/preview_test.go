@@ -48,7 +48,7 @@ func TestThePreviewShowsClassesScoresAndTheWorstFirst(t *testing.T) {
 }
 
 func TestThePreviewFindsTheWorstBeyondTheFirstImages(t *testing.T) {
-	parity.OnlyInCI(t, "it encodes over a hundred images")
+	parity.OnlyInCI(t)
 	w, corners := newWorkspace(t), map[string]int{}
 	for i := range preview.MaxImages + 3 {
 		name := fmt.Sprintf("%03d.png", i)

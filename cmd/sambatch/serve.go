@@ -49,12 +49,6 @@ type servedFolder interface {
 	Close() error
 }
 
-// openFolder comes before the model is loaded. It makes the folder's model and settings the defaults of f.model and
-// f.options, where their flags were not given.
-func (f *serveFlags) openFolder(_ context.Context, out string, _ *pflag.FlagSet, _ io.Writer) (servedFolder, error) {
-	return nil, usageError("%s: this build has no review page", out)
-}
-
 // serve takes the end of ctx as a request to finish the requests in progress. Page is nil without a folder.
 func (f *serveFlags) serve(ctx context.Context, page servedFolder, stdout, stderr io.Writer) error {
 	// The port comes first, so that one in use costs no download.

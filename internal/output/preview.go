@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"strings"
 
-	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
@@ -38,9 +38,9 @@ func (img *Image) previewObjects() []preview.Object {
 	for i, m := range img.Masks {
 		id, bounds := img.idOf(i), m.Bounds()
 		from := origins.of(id)
-		quality, reason := qualityOf(m, from.prompt)
+		signs := SignsOf(m, from.prompt)
 		objects[i] = preview.Object{
-			ID: id, Class: AsText(from.Class), Score: m.PredictedIoU, Quality: quality, Reason: reason,
+			ID: id, Class: AsText(from.Class), Score: m.PredictedIoU, Quality: signs.Quality(), Reason: strings.Join(signs.Reasons(), ", "),
 			Left: bounds.Min.X, Top: bounds.Min.Y, IsEmpty: bounds.Empty(),
 		}
 	}
@@ -56,8 +56,6 @@ func (img *Image) Worst() (least *float32) {
 	}
 	return least
 }
-
-func qualityOf(m sambatch.Mask, _ *sambatch.Prompt) (float32, string) { return m.PredictedIoU, "" } //TEMP
 
 // Count must hear of each input, in order, before the preview is written. That spares it a pass over all images.
 func (r *Run) Count(index int, img Outcome) {

@@ -5,16 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"image"
 	"slices"
 
 	"github.com/sambatch/sambatch"
-	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/model"
-	"github.com/sambatch/sambatch/internal/output"
-	"github.com/sambatch/sambatch/internal/plan"
+	"github.com/sambatch/sambatch/internal/review"
 	"github.com/sambatch/sambatch/internal/segmenter"
 	"github.com/sambatch/sambatch/internal/tiles"
 )
@@ -25,15 +22,12 @@ var errNeedsEncoding = errors.New("the image has no embedding yet")
 // decoder turns prompts into one image's masks.
 type decoder struct {
 	*Page
-	record    *folder.Record
+	source    review.Source
 	mayEncode bool
 }
 
 // masksFor returns a prompt's mask, or with Multimask its three, tidied as the run's were.
 func (d decoder) masksFor(ctx context.Context, prompt sambatch.Prompt) (masks []sambatch.Mask, err error) {
-	if err := d.checkUnchanged(ctx, d.record); err != nil {
-		return nil, err
-	}
 	decode := d.decodeWhole
 	if d.isTiled() {
 		decode = d.decodeInTile
@@ -88,28 +82,23 @@ func (d decoder) embedding(
 }
 
 func (d decoder) wholeEmbedding(ctx context.Context) (*sambatch.Embedding, error) {
-	return d.embedding(ctx, keyOf(d.record), d.storedEmbedding, func(ctx context.Context) (*sambatch.Embedding, error) {
-		result, err := d.throughModel(ctx, d.record, nil)
-		return result.Embedding, err
+	return d.embedding(ctx, keyOf(d.source), d.storedEmbedding, func(ctx context.Context) (*sambatch.Embedding, error) {
+		return d.encodeWhole(ctx, d.source)
 	})
 }
 
 // storedEmbedding returns nil unless the folder has every map, as it was written.
 func (d decoder) storedEmbedding() (*sambatch.Embedding, error) {
-	var maps []sambatch.FeatureMap
-	for _, shape := range plan.Of(d.server.Model().Plan()).Model.Sizes().Maps {
-		values, ok := d.out.ReadMap(d.record, output.MapKind(shape.Name))
-		if !ok {
-			return nil, nil
-		}
-		maps = append(maps, sambatch.FeatureMap{Name: shape.Name, Values: values})
+	maps := d.folder.Embedding(d.source.Name)
+	if len(maps) != len(d.plan().Model.Sizes().Maps) {
+		return nil, nil
 	}
-	return d.server.Model().EmbeddingFromMaps(maps, sizeOf(d.record))
+	return d.server.Model().EmbeddingFromMaps(maps, d.source.Size)
 }
 
 // decodeInTile picks tiles as a run does: clicks whose mask is cut off go on to a tile that holds what has been seen.
 func (d decoder) decodeInTile(ctx context.Context, prompt sambatch.Prompt) ([]sambatch.Mask, error) {
-	grid, inner := tiles.Grid{Layout: d.settings.Tiles, Image: sizeOf(d.record)}, innerPrompt(prompt)
+	grid, inner := tiles.Grid{Layout: d.settings.Tiles, Image: d.source.Size}, innerPrompt(prompt)
 	for extent := grid.Extent(&inner); ; {
 		tile := grid.For(extent)
 		embedding, err := d.tileEmbedding(ctx, tile)
@@ -134,18 +123,18 @@ func (d decoder) decodeInTile(ctx context.Context, prompt sambatch.Prompt) ([]sa
 
 func (d decoder) tileEmbedding(ctx context.Context, tile tiles.Tile) (*sambatch.Embedding, error) {
 	neverStored := func() (*sambatch.Embedding, error) { return nil, nil }
-	return d.embedding(ctx, fmt.Sprint(keyOf(d.record), tile.Bounds), neverStored, func(ctx context.Context) (*sambatch.Embedding, error) {
+	return d.embedding(ctx, fmt.Sprint(keyOf(d.source), tile.Bounds), neverStored, func(ctx context.Context) (*sambatch.Embedding, error) {
 		served := d.server.Model()
 		var window *imageio.Image
-		err := d.withWindows(ctx, d.record, func(windows imageio.Windows) (err error) {
-			window, err = windows.Read(ctx, tile.Bounds, plan.Of(served.Plan()).WindowSide())
+		err := d.withWindows(ctx, d.source, func(windows imageio.Windows) (err error) {
+			window, err = windows.Read(ctx, tile.Bounds, d.plan().WindowSide())
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
 		if window == nil {
-			return nil, refuse("this part of %s holds only nodata", d.record.Image)
+			return nil, refuse("this part of %s holds only nodata", d.source.Name)
 		}
 		defer window.Release()
 		byName, err := segmenter.EncodeWindow(ctx, served, window)
@@ -162,9 +151,9 @@ func (d decoder) tileEmbedding(ctx context.Context, tile tiles.Tile) (*sambatch.
 
 func byScore(a, b sambatch.Mask) int { return cmp.Compare(a.PredictedIoU, b.PredictedIoU) }
 
-func rleOf(m sambatch.Mask) mask.RLE { return mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts} }
-
-func sizeOf(record *folder.Record) image.Point { return image.Pt(record.Width, record.Height) }
+func rleOf(m sambatch.Mask) mask.RLE {
+	return mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts}
+}
 
 func innerPrompt(prompt sambatch.Prompt) model.Prompt {
 	inner := model.Prompt{Box: (*model.Box)(prompt.Box), Multimask: prompt.Multimask}

@@ -6,9 +6,10 @@ import (
 	"image"
 	"image/jpeg"
 	"net/http"
+	"strconv"
 
-	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/review"
 )
 
 const maxPictureSide = 4096
@@ -16,16 +17,24 @@ const maxPictureSide = 4096
 // picture sends a part of an image as a JPEG, whatever the file's own format. No file's bytes are ever sent.
 func (p *Page) picture(w http.ResponseWriter, r *http.Request) error {
 	query := queryOf(r)
-	record, err := p.recordOf(query.Get("image"))
+	source, err := p.sourceOf(query.Get("image"))
 	if err != nil {
 		return err
 	}
-	part, side := query.window(sizeOf(record)), query.number("side", 1, maxPictureSide)
+	part, side := query.window(source.Size), query.number("side", 1, maxPictureSide)
 	if query.err != nil {
 		return query.err
 	}
-	if err := p.checkUnchanged(r.Context(), record); err != nil {
-		return err
+	// The browser may keep a picture, and asks each time whether the image is still the same.
+	tag := strconv.Quote(source.Pixels)
+	setCaching := func() {
+		w.Header().Set("ETag", tag)
+		w.Header().Set("Cache-Control", "private, no-cache")
+	}
+	if source.Pixels != "" && r.Header.Get("If-None-Match") == tag {
+		setCaching()
+		w.WriteHeader(http.StatusNotModified)
+		return nil
 	}
 	size := part.Size()
 	if max(size.X, size.Y) > int(side) {
@@ -35,7 +44,7 @@ func (p *Page) picture(w http.ResponseWriter, r *http.Request) error {
 	if p.isTiled() {
 		shrink = p.shrinkWindow
 	}
-	picture, err := shrink(r.Context(), record, part, size)
+	picture, err := shrink(r.Context(), source, part, size)
 	if err != nil {
 		return err
 	}
@@ -43,33 +52,34 @@ func (p *Page) picture(w http.ResponseWriter, r *http.Request) error {
 	if err := jpeg.Encode(&file, opaque(picture), &jpeg.Options{Quality: 88}); err != nil {
 		return err
 	}
+	setCaching()
 	w.Header().Set("Content-Type", "image/jpeg")
 	_, err = file.WriteTo(w)
 	return err
 }
 
 // shrinkWhole decodes the file for each picture, and so holds no memory between them.
-func (p *Page) shrinkWhole(ctx context.Context, record *folder.Record, part image.Rectangle, size image.Point) (*imageio.Picture, error) {
-	file, release, err := p.load(ctx, record)
+func (p *Page) shrinkWhole(ctx context.Context, source review.Source, part image.Rectangle, size image.Point) (*imageio.Picture, error) {
+	file, release, err := p.load(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	img, err := file.Decode()
 	if err != nil {
-		return nil, unreadable(record, err)
+		return nil, unreadable(source, err)
 	}
 	defer img.Release()
-	if img.Size() != sizeOf(record) {
-		return nil, changed(record)
+	if img.Size() != source.Size {
+		return nil, changed(source)
 	}
 	return img.Resize(part, size), nil
 }
 
 func (p *Page) shrinkWindow(
-	ctx context.Context, record *folder.Record, part image.Rectangle, size image.Point,
+	ctx context.Context, source review.Source, part image.Rectangle, size image.Point,
 ) (picture *imageio.Picture, err error) {
-	err = p.withWindows(ctx, record, func(windows imageio.Windows) error {
+	err = p.withWindows(ctx, source, func(windows imageio.Windows) error {
 		if part.Size() == windows.Size() {
 			picture, err = windows.Overview(ctx, size)
 			return err

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/imageio"
+	"github.com/sambatch/sambatch/internal/review"
 )
 
 // An open image holds a share of the plan's room for pixels, so it is closed when nobody has looked at it for this long.
@@ -42,7 +42,7 @@ func (o *openImage) closeInTurn() {
 	<-o.turn
 }
 
-func (p *Page) withWindows(ctx context.Context, record *folder.Record, use func(imageio.Windows) error) error {
+func (p *Page) withWindows(ctx context.Context, source review.Source, use func(imageio.Windows) error) error {
 	o := p.open
 	select {
 	case o.turn <- struct{}{}:
@@ -52,24 +52,24 @@ func (p *Page) withWindows(ctx context.Context, record *folder.Record, use func(
 	defer func() { <-o.turn }()
 	defer o.idle.Reset(windowsKept)
 
-	if o.key != keyOf(record) {
+	if o.key != keyOf(source) {
 		o.close()
-		file, release, err := p.load(ctx, record)
+		file, release, err := p.load(ctx, source)
 		if err != nil {
 			return err
 		}
 		windows, err := file.Windows(ctx)
 		if err != nil {
 			release()
-			return cmp.Or(ctx.Err(), unreadable(record, err))
+			return cmp.Or(ctx.Err(), unreadable(source, err))
 		}
-		o.key, o.windows, o.release = keyOf(record), windows, release
+		o.key, o.windows, o.release = keyOf(source), windows, release
 	}
-	if o.windows.Size() != sizeOf(record) {
-		return changed(record)
+	if o.windows.Size() != source.Size {
+		return changed(source)
 	}
 	if err := use(o.windows); err != nil {
-		return cmp.Or(ctx.Err(), unreadable(record, err))
+		return cmp.Or(ctx.Err(), unreadable(source, err))
 	}
 	return nil
 }

@@ -18,8 +18,9 @@ async function call(url, options) {
 
 export const get = (route, query) => call(address(route, query));
 
-export function post(route, body) {
-  return call(address(route), { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+export function post(route, body, signal) {
+  const headers = { "Content-Type": "application/json" };
+  return call(address(route), { method: "POST", headers, body: JSON.stringify(body), signal });
 }
 
 // The address of a part of an image, [x0, y0, x1, y1], whose long side is shrunk to at most so many pixels.

@@ -1,6 +1,7 @@
 // Sends each step of a correction to the server, which has it on the disk before it answers. Steps go one at a time,
 // so that a quick second click builds on the first.
 import { get, post } from "./api.js";
+import { folder, refreshFolder } from "./folder.js";
 import { showFailure, showStatus } from "./status.js";
 import { nameOf } from "./words.js";
 
@@ -9,25 +10,37 @@ const encoding = "Encoding the image, which has no stored embedding. Clicks wait
 const rounded = (values) => values.map((value) => Math.round(100 * value) / 100);
 
 // The server encodes only when it is asked again, so that the page can say why the answer takes long.
-async function postWithEmbedding(route, body, onEncoding) {
-  const reply = await post(route, body);
+async function postWithEmbedding(route, body, onEncoding, signal) {
+  const reply = await post(route, body, signal);
   if (!reply.needsEncoding) return reply;
   onEncoding();
-  return post(route, { ...body, encode: true });
+  return post(route, { ...body, encode: true }, signal);
 }
 
 export class Corrector {
   #last = Promise.resolve();
   #waiting = 0;
   #prepared = 0;
+  #preparing = new AbortController();
 
-  // The editor has redraw(), choose(scene, object) and loadObjects().
+  // The editor has redraw(), choose(scene, object), loadObjects() and shows(scene).
   constructor(editor) {
     this.editor = editor;
   }
 
   get isBusy() {
     return this.#waiting > 0;
+  }
+
+  // Leave stops the encoding of an image that is no longer shown, unless a click is waiting for it.
+  leave() {
+    this.#prepared++;
+    this.#preparing.abort();
+    this.#preparing = new AbortController();
+  }
+
+  idle() {
+    return this.#last;
   }
 
   // The promise says whether the step succeeded.
@@ -50,10 +63,12 @@ export class Corrector {
   async #save(scene, route, body, outcome) {
     this.#prepared++;
     showStatus("busy", "Saving");
-    const request = { image: scene.image.image, ...body };
-    const { object } = await postWithEmbedding(route, request, () => showStatus("busy", encoding));
+    const request = { image: scene.image.image, revision: scene.image.revision, ...body };
+    scene.image = await postWithEmbedding(route, request, () => showStatus("busy", encoding));
+    const { object } = scene.image;
     this.editor.choose(scene, object);
-    showStatus("saved", `Saved: ${object ? nameOf(object) : "the new object"} ${outcome}.`);
+    showStatus("saved", object ? `Saved: ${nameOf(object)} ${outcome}.` : "Saved: the last step is undone.");
+    refreshFolder().catch(() => {}); // it gives only the counts, and the next screen tries again
     this.editor.loadObjects();
     return true;
   }
@@ -65,7 +80,7 @@ export class Corrector {
       if (!chosen) return false;
       scene.pendingPrompt = revise(chosen.prompt);
       this.editor.redraw();
-      const body = { id: chosen.id, class: chosen.class, prompt: scene.pendingPrompt, candidate };
+      const body = { id: chosen.id, class: chosen.id === null ? chosen.class : "", prompt: scene.pendingPrompt, candidate };
       return this.#save(scene, "correct", body, chosen.id === null ? "is added" : "is corrected");
     });
   }
@@ -102,7 +117,7 @@ export class Corrector {
 
   undo(scene) {
     this.#inTurn(scene, async () => {
-      if (scene.chosen?.id !== null) return this.#save(scene, "undo", {}, "is as it was before");
+      if (scene.chosen?.id !== null) return this.#save(scene, "undo", { id: scene.chosen?.id }, "is as it was before");
       this.editor.choose(scene, null);
       return true;
     }, "Not undone");
@@ -110,23 +125,25 @@ export class Corrector {
 
   select(scene, id) {
     this.#inTurn(scene, async () => {
-      this.editor.choose(scene, (await get("image", { image: scene.image.image, id })).object);
+      scene.image = await get("image", { image: scene.image.image, id, revision: scene.image.revision });
+      this.editor.choose(scene, scene.image.object);
     }, "Not selected");
   }
 
   // A new object takes the class of the one that was selected.
   startObject(scene) {
     this.#inTurn(scene, () => {
-      const name = scene.chosen?.class ?? scene.objects[0]?.class ?? "";
+      const name = scene.chosen?.class ?? folder.classes[0] ?? "";
       this.editor.choose(scene, { id: null, class: name, prompt: {} });
     });
   }
 
   // Prepare has the embedding ready before the first click, and fetches the selected object's candidates.
   async prepare(scene) {
+    if (!this.editor.shows(scene)) return;
     const turn = ++this.#prepared;
     const { chosen } = scene;
-    const isCurrent = () => turn === this.#prepared && scene.chosen === chosen;
+    const isCurrent = () => turn === this.#prepared && scene.chosen === chosen && this.editor.shows(scene);
     const body = { image: scene.image.image, prompt: chosen?.prompt ?? {} };
     let hasEncoded = false;
     const onEncoding = () => {
@@ -134,7 +151,7 @@ export class Corrector {
       if (isCurrent()) showStatus("busy", encoding);
     };
     try {
-      const { candidates } = await postWithEmbedding("candidates", body, onEncoding);
+      const { candidates } = await postWithEmbedding("candidates", body, onEncoding, this.#preparing.signal);
       if (!isCurrent()) return;
       if (hasEncoded) showStatus("hint", "The image is encoded, and ready for clicks.");
       scene.candidates = candidates;

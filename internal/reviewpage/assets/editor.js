@@ -25,7 +25,8 @@ let tool = "object";
 let loads = 0;
 
 const view = new Viewport(() => drawMarks(scene, view), loadObjects);
-const corrector = new Corrector({ redraw, choose, loadObjects });
+const shows = (own) => own === scene && currentPlace().screen === "image";
+const corrector = new Corrector({ redraw, choose, loadObjects, shows });
 
 function redraw() {
   drawOutlines(scene);
@@ -35,9 +36,10 @@ function redraw() {
 
 async function loadObjects() {
   const [own, load] = [scene, ++loads];
-  if (!own.image) return;
+  if (!own.image || !view.image) return;
+  const query = { image: own.image.image, revision: own.image.revision, window: view.visible, scale: view.scale };
   try {
-    const { objects, inView } = await get("objects", { image: own.image.image, window: view.visible, scale: view.scale });
+    const { objects, inView } = await get("objects", query);
     if (own !== scene || load !== loads) return;
     Object.assign(scene, { objects, inView });
     redraw();
@@ -49,8 +51,8 @@ async function loadObjects() {
 // Choose shows an object as the selected one, unless its image has been left meanwhile.
 function choose(own, object) {
   Object.assign(own, { chosen: object, candidates: [] });
-  if (own !== scene) return;
-  if (currentPlace().screen === "image") history.replaceState(null, "", linkTo("image", { ...currentPlace().query, id: object?.id }));
+  if (!shows(own)) return;
+  history.replaceState(null, "", linkTo("image", { ...currentPlace().query, id: object?.id }));
   redraw();
 }
 
@@ -69,14 +71,18 @@ function useTool(name) {
 export async function showEditor(query, isCurrent) {
   const isSameImage = scene.image?.image === query.image;
   scene = emptyScene();
-  if (!isSameImage) view.show(null);
+  if (!isSameImage) {
+    corrector.leave();
+    view.show(null);
+  }
   byId("position").textContent = "";
   redraw();
   useTool("object");
-  const [position, opened] = await Promise.all([joinWalk(query), get("image", { image: query.image, id: query.id ?? "" })]);
+  if (isSameImage) await corrector.idle(); // or the image would be read without the step that is being saved
+  const [position, opened] = await Promise.all([joinWalk(query), get("image", { image: query.image, id: query.id ?? 0 })]);
   if (!isCurrent()) return;
   byId("position").textContent = position;
-  Object.assign(scene, { image: opened, chosen: opened.object, hasClasses: opened.hasClasses });
+  Object.assign(scene, { image: opened, chosen: opened.object });
   if (!isSameImage) view.show(opened);
   view.fit(opened.object?.frame ?? view.whole);
   redraw();
@@ -107,7 +113,7 @@ function addObject() {
 
 async function accept() {
   const own = scene;
-  if ((await corrector.change(own, "accept")) && own === scene && currentPlace().screen === "image") await goBy(1);
+  if ((await corrector.change(own, "accept")) && shows(own)) await goBy(1);
 }
 
 function toggleShapes() {
@@ -128,7 +134,7 @@ export const editorActions = {
   selectTool: () => useTool("select"),
   pick: (number) => corrector.pick(scene, Number(number)),
   add: addObject,
-  editClass: () => byId("object-class").select(),
+  editClass: () => byId("object-class").focus(),
   remove: () => corrector.change(scene, "delete"),
   undo: () => corrector.undo(scene),
   zoomIn: () => view.zoom(1.5),
@@ -156,5 +162,5 @@ watchPointer(view, {
   },
 });
 
-byId("object-class").addEventListener("change", (event) => corrector.setClass(scene, event.target.value.trim()));
+byId("object-class").addEventListener("change", (event) => corrector.setClass(scene, event.target.value));
 addEventListener("beforeunload", (event) => corrector.isBusy && event.preventDefault());

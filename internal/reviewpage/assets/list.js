@@ -27,7 +27,7 @@ function card(mask, query) {
   const link = html(
     "a",
     { class: "card", href: linkTo("image", { ...query, image: mask.image, id: mask.id }) },
-    html("p", { class: "title" }, html("b", {}, html("bdi", {}, nameOf(mask))), scoreOf(mask)),
+    html("p", { class: "title" }, html("b", {}, html("bdi", {}, mask.id ? nameOf(mask) : "No masks")), mask.id && scoreOf(mask)),
     html("p", { class: "reason" }, badgeOf(mask), " ", mask.trouble ?? mask.reason),
     html("p", { class: "quiet" }, html("bdi", {}, mask.imageName)),
   );
@@ -35,24 +35,16 @@ function card(mask, query) {
   return html("li", {}, link);
 }
 
-// Such an image has no card, and yet an object may have to be added to it.
-function showMaskless(images, query) {
-  byId("maskless").hidden = images.length === 0;
-  const item = ({ image, imageName }) => html("li", {}, html("a", { href: linkTo("image", { ...query, image }) }, imageName));
-  byId("maskless-images").replaceChildren(...images.map(item));
-}
-
 export async function showList(query, isCurrent) {
   const filters = filtersOf(query);
   const page = pageNumber(query.page);
   showFilters(filters);
-  const { total, masks, maskless } = await get("masks", { ...filters, ...sliceOf(page) });
+  const { total, masks } = await get("masks", { ...filters, ...sliceOf(page) });
   if (!isCurrent()) return;
   const isFiltered = Object.values(filters).some(Boolean);
   const none = isFiltered ? "No mask matches these filters." : "This folder has no masks.";
-  byId("masks-count").textContent = total === 0 ? none : `${counted(total, "mask")}, worst first. Open one to correct it.`;
+  byId("masks-count").textContent = total === 0 ? none : `${counted(total, "result")}, worst first. Open one to correct it.`;
   byId("cards").replaceChildren(...masks.map((mask) => card(mask, { ...filters, page })));
-  showMaskless(maskless, filters);
   showPager(byId("masks-pager"), page, total, (to) => linkTo("masks", { ...filters, page: to }));
   byId("masks").scrollTo(0, 0);
 }

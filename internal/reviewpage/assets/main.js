@@ -21,7 +21,7 @@ async function show() {
   hideFailure();
   if (screen !== "image") forgetWalk();
   for (const name of Object.keys(screens)) byId(name).hidden = name !== screen;
-  byId("masks-link").href = linkTo("masks", { ...filtersOf(query), page: query.page });
+  byId("masks-link").href = linkTo("masks", screen === "problems" ? {} : { ...filtersOf(query), page: query.page });
   byId("masks-link").ariaCurrent = screen === "masks";
   byId("problems-link").ariaCurrent = screen === "problems";
   try {

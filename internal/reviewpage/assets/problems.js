@@ -4,15 +4,28 @@ import { byId, counted, html } from "./dom.js";
 import { showPager, sliceOf } from "./pager.js";
 import { linkTo, pageNumber } from "./place.js";
 
-async function showKind(kind, noun, query) {
-  const page = pageNumber(query[kind]);
-  const { total, problems } = await get(kind, sliceOf(page));
-  const item = ({ where, reason }) => html("li", {}, html("b", {}, html("bdi", {}, where)), html("p", {}, reason));
-  byId(`${kind}-title`).textContent = total === 0 ? `No ${noun}s` : counted(total, noun);
-  byId(kind).replaceChildren(...problems.map(item));
-  showPager(byId(`${kind}-pager`), page, total, (to) => linkTo("problems", { ...query, [kind]: to }));
+const kinds = {
+  failed: "Failed image",
+  "no-masks": "No mask file",
+  skipped: "Skipped prompt",
+  "set-aside": "Correction set aside",
+};
+
+function item({ kind, image, place, reason }) {
+  return html(
+    "li",
+    {},
+    html("p", {}, html("span", { class: "state" }, kinds[kind] ?? kind), " ", html("b", {}, html("bdi", {}, image))),
+    html("p", {}, reason),
+    place && html("p", { class: "quiet" }, place),
+  );
 }
 
-export function showProblems(query) {
-  return Promise.all([showKind("failed", "failed image", query), showKind("skipped", "skipped prompt", query)]);
+export async function showProblems(query, isCurrent) {
+  const page = pageNumber(query.page);
+  const { total, problems } = await get("problems", sliceOf(page));
+  if (!isCurrent()) return;
+  byId("problems-count").textContent = total === 0 ? "No image has failed, and no prompt was skipped" : counted(total, "problem");
+  byId("reasons").replaceChildren(...problems.map(item));
+  showPager(byId("problems-pager"), page, total, (to) => linkTo("problems", { page: to }));
 }
