@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/output"
 	"github.com/sambatch/sambatch/internal/review"
 	"github.com/sambatch/sambatch/internal/server"
