@@ -31,6 +31,7 @@ type automatic struct {
 	StabilityScoreThresh *float64 `json:"stability_score_thresh"`
 	StabilityScoreOffset *float64 `json:"stability_score_offset"`
 	BoxNMSThresh         *float64 `json:"box_nms_thresh"`
+	MinMaskRegionArea    *int64   `json:"min_mask_region_area"`
 }
 
 func (a automatic) over(o *sambatch.AutoOptions) *sambatch.AutoOptions {
@@ -39,6 +40,7 @@ func (a automatic) over(o *sambatch.AutoOptions) *sambatch.AutoOptions {
 	o.StabilityScoreThresh = *cmp.Or(a.StabilityScoreThresh, &o.StabilityScoreThresh)
 	o.StabilityScoreOffset = *cmp.Or(a.StabilityScoreOffset, &o.StabilityScoreOffset)
 	o.BoxNMSThresh = *cmp.Or(a.BoxNMSThresh, &o.BoxNMSThresh)
+	o.MinMaskRegionArea = *cmp.Or(a.MinMaskRegionArea, &o.MinMaskRegionArea)
 	return o
 }
 

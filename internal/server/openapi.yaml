@@ -238,6 +238,7 @@ components:
         stability_score_thresh: {type: number, minimum: 0, maximum: 1, default: 0.95}
         stability_score_offset: {type: number, minimum: 0, maximum: 32767, default: 1}
         box_nms_thresh: {type: number, minimum: 0, maximum: 1, default: 0.7}
+        min_mask_region_area: {type: integer, minimum: 0, maximum: 1000000000000, default: 0}
     Masks:
       type: object
       required: [image, annotations]

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sambatch/sambatch/internal/backend"
 	"github.com/sambatch/sambatch/internal/backend/host"
 )
 
@@ -97,5 +98,29 @@ func TestAFailedProgramStopsAndLeavesItsThreads(t *testing.T) {
 	}
 	if err := s.run(teamOf(t.Context(), []int{9, 9}, func(int, int) { ran++ })); err != nil || ran != 20 {
 		t.Errorf("afterwards: %d tasks, %v", ran, err)
+	}
+}
+
+func TestAConcurrentUrgentProgramDoesNotWaitForALongStep(t *testing.T) {
+	const longTasks = 1000
+	for _, threads := range []int{1, 2, 7} {
+		s, ended := newScheduler(threads), make(chan error, 1)
+		var ran, ranBefore atomic.Int64
+		urgent := teamOf(backend.Urgently(t.Context()), []int{3, 3}, func(step, _ int) {
+			if step == 0 {
+				ranBefore.CompareAndSwap(0, ran.Load())
+			}
+		})
+		err := s.run(teamOf(t.Context(), []int{longTasks}, func(int, int) {
+			if ran.Add(1) == int64(threads) {
+				go func() { ended <- s.run(urgent) }()
+			}
+			for !s.urgentWaits.Load() && ranBefore.Load() == 0 {
+				runtime.Gosched() // every thread is in this step when the urgent program comes
+			}
+		}))
+		if err = errors.Join(err, <-ended); err != nil || ran.Load() != longTasks || ranBefore.Load() > int64(2*threads) {
+			t.Errorf("%d threads: %d tasks, and %d before the urgent one: %v", threads, ran.Load(), ranBefore.Load(), err)
+		}
 	}
 }
