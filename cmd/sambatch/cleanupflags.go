@@ -74,7 +74,7 @@ func (f *runFlags) settleCleanup(flags *pflag.FlagSet) error {
 	case !(f.Simplify >= 0 && f.Simplify <= mostSimplify):
 		return usageError("--simplify: use 0 to %d pixels", mostSimplify)
 	case flags.Changed("simplify") && !savesPolygons:
-		return usageError("--simplify: it is for polygons; add yolo to --save, or coco with --coco-segmentation polygon")
+		return usageError("--simplify: it is for polygons; add yolo or geojson to --save, or coco with --coco-segmentation polygon")
 	}
 	return nil
 }

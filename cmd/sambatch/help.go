@@ -22,7 +22,7 @@ var flagGroups = []struct{ title, flags string }{
 		"crop-n-layers crop-nms-thresh crop-overlap-ratio crop-n-points-downscale-factor roi roi-points seed"},
 	{"Large and scientific images", "tile tile-overlap bands stretch pages"},
 	{"Cleaning up masks", "clip-to-box min-mask-region-area largest-part grow max-mask-area no-overlap simplify"},
-	{"Output formats", "coco-segmentation embedding-type invert transforms"},
+	{"Output formats", "coco-segmentation geojson-coordinates embedding-type invert transforms"},
 	{"Reading images", "exif fast-decode max-pixels max-file-size"},
 	{"ONNX Runtime", "engine onnx-encoder onnx-decoder onnx-provider onnx-library"},
 	{"Reports", "json trace memory-snapshot help"},

@@ -13,7 +13,7 @@ import (
 func (f *runFlags) addReading(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Encoding, "encoding", "", "`NAME` of the prompt file's encoding, such as gbk or shift_jis")
 	flags.BoolVar(&f.Reading.Strict, "strict", false, "refuse to start if any prompt would be repaired or skipped")
-	flags.StringVar(&f.Reading.Coordinates, "coordinates", "", "pixels, or fractions from 0 to 1, if the file does not show which")
+	flags.StringVar(&f.Reading.Coordinates, "coordinates", "", "pixels, fractions from 0 to 1, or map for GeoJSON, if the file does not show which")
 	flags.StringVar(&f.Reading.BoxFormat, "box-format", "", "xyxy, xywh or cxcywh, if the file does not show which")
 	flags.StringVar(&f.Reading.YOLOLines, "yolo-lines", "", "box, polygon, obb, pose or track, if YOLO labels do not show which")
 	flags.StringVar(&f.Reading.Crowds, "crowds", "", "keep COCO's crowd entries as they are (the default), or prompt with them")

@@ -43,6 +43,8 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 
 	flags.StringVar(&f.EmbeddingType, "embedding-type", output.EmbeddingTypes[0], "fp32, or fp16 for saved embeddings of half the size")
 	flags.StringVar(&f.COCOForm, "coco-segmentation", "rle", "rle (a string), counts (a list) or polygon")
+	flags.StringVar(&f.GeoJSONCoordinates, "geojson-coordinates", output.GeoJSONCoordinates[0],
+		"map where the image is georeferenced, or always pixels, as QuPath takes them")
 	flags.BoolVar(&f.Invert, "invert", false, "make the objects black in binary, colmap and nerfstudio masks")
 	flags.StringVar(&f.Transforms, "transforms", "", "nerfstudio's `FILE`, if it is not in or beside --images")
 
@@ -128,6 +130,8 @@ func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 		{!slices.Contains(output.EmbeddingTypes, f.EmbeddingType), "--embedding-type: use fp32 or fp16"},
 		{!slices.Contains(output.COCOForms, f.COCOForm), "--coco-segmentation: use rle, counts or polygon"},
 		{flags.Changed("coco-segmentation") && !f.Saves("coco"), "--coco-segmentation: add coco to --save"},
+		{!slices.Contains(output.GeoJSONCoordinates, f.GeoJSONCoordinates), "--geojson-coordinates: use map or pixels"},
+		{flags.Changed("geojson-coordinates") && !f.Saves("geojson"), "--geojson-coordinates: add geojson to --save"},
 		{f.Multimask && !f.IsPrompted(), "--multimask: it needs --prompts"},
 		{f.Multimask && f.Saves("coco", "yolo"), "--multimask: coco and yolo hold one mask for each object; save masks instead"},
 		{(f.IsPrompted() || f.ROI+f.Embeddings != "") && !f.MakesMasks(), "--save: nothing would keep the masks; add masks to it"},

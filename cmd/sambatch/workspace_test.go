@@ -23,7 +23,7 @@ import (
 	"github.com/sambatch/sambatch/internal/testkit/parity"
 )
 
-const everyKind = "--save=embeddings,masks,preview,coco,yolo,amg,labels,colmap,nerfstudio,cutouts,binary,table"
+const everyKind = "--save=embeddings,masks,preview,coco,yolo,amg,labels,colmap,nerfstudio,cutouts,binary,geojson,labeltiff,table"
 
 // workspace is a user's working folder: images in ph/, prompts in p.jsonl and results in out/.
 type workspace struct {

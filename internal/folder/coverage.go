@@ -20,7 +20,7 @@ type Coverage struct {
 	// Splits names the data set's parts.
 	Splits []string
 
-	images, editedMasks, members uint64
+	images, editedMasks, members, pixelAreas uint64
 	// gaps holds, for a kind, the images that are done and yet have nothing to put in its combined file.
 	gaps map[*output.Kind]uint64
 }
@@ -39,6 +39,9 @@ func (c *Coverage) Add(record *Record) {
 	c.images += image
 	if record.EditedMasks != "" {
 		c.editedMasks += summand(record.Image + "\x00" + record.EditedMasks)
+	}
+	if record.Place.HasArea() {
+		c.pixelAreas += summand(fmt.Sprint(record.Image, "\x00", record.Place.PixelArea, record.Place.AreaUnit))
 	}
 	if c.gaps == nil {
 		c.gaps = map[*output.Kind]uint64{}
@@ -84,6 +87,9 @@ func (c *Coverage) recipe(kind *output.Kind, name string) string {
 	images := c.images
 	if kind.With == output.Masks.Name {
 		images += c.editedMasks
+	}
+	if kind == output.Table {
+		images += c.pixelAreas
 	}
 	if c.gaps[kind] == 0 {
 		return fmt.Sprintf("%016x/%s", images, labels)

@@ -1,10 +1,12 @@
 package folder
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
 
+	"github.com/sambatch/sambatch/internal/geo"
 	"github.com/sambatch/sambatch/internal/output"
 )
 
@@ -44,12 +46,16 @@ type Record struct {
 	Height       int    `json:"height,omitempty"`
 	BandsLeftOut int    `json:"bands_left_out,omitempty"`
 	PagesLeftOut int    `json:"pages_left_out,omitempty"`
+	// Place is a TIFF's georeferencing and the size of its pixels. It is nil until some run needs it.
+	Place *geo.Reference `json:"place,omitempty"`
 
 	// Request is a digest of the image's prompts, or of its ROI mask.
 	Request string `json:"request,omitempty"`
 	ROI     Seen   `json:"roi,omitzero"`
 	// Simplify is the tolerance that was last asked of its polygons.
 	Simplify float64 `json:"simplify,omitempty"`
+	// InPixels says that its GeoJSON was last asked for in pixels, although it is on a map.
+	InPixels bool `json:"geojson_in_pixels,omitempty"`
 	// Labels is a digest of the class names and source ids in this run's prompts, or empty if they are not known.
 	Labels string `json:"-"`
 	// EditedMasks is the digest of the mask file, if someone has edited it.
@@ -149,10 +155,25 @@ func (r *Record) recipe(kind *output.Kind) string {
 		// A link goes out of date with the labels beside it, since an image without labels would pass for background.
 		return Digest([]byte(r.Pixels + " " + r.Request + " " + output.AsText(r.Location())))
 	}
+	if kind.IsPlaced {
+		return r.placedRecipe(kind)
+	}
 	if kind.Simplifies && r.Simplify > 0 {
 		return Digest(fmt.Appendf(nil, "%s %s %g", r.Pixels, r.Request, r.Simplify))
 	}
 	return Digest([]byte(r.Pixels + " " + r.Request))
+}
+
+// UprightPlace is Place for the picture that the masks are of.
+func (r *Record) UprightPlace() *geo.Reference { return r.Place.Upright(r.ExifIgnored) }
+
+func (r *Record) placedRecipe(kind *output.Kind) string {
+	place, _ := json.Marshal(r.UprightPlace()) // its numbers are finite
+	text := fmt.Appendf(nil, "%s %s %s", r.Pixels, r.Request, place)
+	if kind == output.GeoJSON {
+		text = fmt.Appendf(text, " %g %t", r.Simplify, r.InPixels)
+	}
+	return Digest(text)
 }
 
 // Has reports whether a kind's files are whole and up to date.

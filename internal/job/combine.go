@@ -118,7 +118,7 @@ func (j *Job) takeStock(
 func (j *Job) outcomeOf(record *folder.Record) output.Outcome {
 	return output.Outcome{
 		Name: record.Image, Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image), Done: record.IsDone(), Error: record.Error,
-		Size: image.Pt(record.Width, record.Height), Saved: record.Saved, Path: record.Location(),
+		Size: image.Pt(record.Width, record.Height), Saved: record.Saved, Path: record.Location(), Place: record.Place,
 	}
 }
 

@@ -24,7 +24,7 @@ func (j *Job) findInputs() error {
 	if j.IsPrompted() || j.Saves("coco", "yolo", "table") { // looking around holds every name in memory
 		j.layout = dataset.Around(j.Images, j.entries, j.Prompts, j.Encoding)
 	}
-	return j.readPrompts()
+	return j.readPrompts((&imageLocator{Job: j}).locate)
 }
 
 func (j *Job) loadDataset() error {

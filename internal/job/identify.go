@@ -92,6 +92,7 @@ func (s *survey) compare(t *task) error {
 		return nil
 	}
 	s.noteImage(record, entry, t.content, t.decoded)
+	s.notePlace(t)
 	return nil
 }
 

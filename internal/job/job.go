@@ -31,6 +31,7 @@ type Config struct {
 	// Dataset stands in for Prompts, and Images is then its root.
 	Dataset                             *dataset.Dataset
 	COCOForm, Encoding, EmbeddingType   string
+	GeoJSONCoordinates                  string
 	Multimask, Invert, Overwrite, Prune bool
 	ExifGiven                           bool
 	// ModelsPredIoU says that no flag has set Auto.PredIoUThresh, so that the model's own default applies.
@@ -75,6 +76,8 @@ type Job struct {
 	prompts    *prompts.Set
 	transforms *output.Transforms
 	earlier    *earlierRun
+	// placesPrompts says that the prompts depend on the images' georeferencing.
+	placesPrompts bool
 	// fullSizeOnly says that nerfstudio gets no smaller masks.
 	fullSizeOnly bool
 	// mapNames are those of the maps in the model's embeddings, the main one first. Run sets them.

@@ -87,7 +87,11 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 		return 0, errors.Join(fmt.Errorf("%s is damaged; delete it, and run any one shard again", out.Join(folder.ListName)), err)
 	}
 	if j.Saves("coco", "yolo", "table") || s.Skips {
-		err = j.readPrompts()
+		locator := &recordLocator{out: out}
+		err = j.readPrompts(locator.locate)
+		if locator.isEarly(s.Count) {
+			j.prompts, err = nil, nil // the merge will only name the unfinished shards
+		}
 	}
 	if err := errors.Join(err, j.readTransforms()); err != nil {
 		return 0, fmt.Errorf("%w; merge needs that file where the shards read it", err)

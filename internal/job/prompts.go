@@ -18,13 +18,15 @@ func (j *Job) checkROI() error {
 	return nil
 }
 
-func (j *Job) readPrompts() (err error) {
+func (j *Job) readPrompts(locate prompts.Locator) (err error) {
 	if len(j.layout.Sources) == 0 {
 		return nil
 	}
 	defer collectEagerly()()
 	names := slices.AppendSeq(make([]string, 0, j.entries.Len()), j.entries.Names())
-	j.prompts, err = j.layout.Read(j.Images, names, j.promptOptions())
+	options := j.promptOptions()
+	options.Locate = locate
+	j.prompts, err = j.layout.Read(j.Images, names, options)
 	return err
 }
 

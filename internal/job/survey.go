@@ -111,7 +111,8 @@ func (s *survey) listed() error {
 			continue
 		}
 		entry.Stat()
-		if entry.Err == nil && len(record.Results) > 0 && !s.looksUnchanged(record, entry) {
+		mustBeRead := !s.looksUnchanged(record, entry) || entry.Member > 0 && s.lacksPlace(record, entry)
+		if entry.Err == nil && len(record.Results) > 0 && mustBeRead {
 			s.work[i] = identifying
 		} else if err := s.revise(i, entry, record, func() error { return s.takeAsItLooks(record, entry) }); err != nil {
 			return err
@@ -155,6 +156,7 @@ func (s *survey) revise(index int, entry inputs.Entry, record *folder.Record, co
 		return err
 	}
 	if entry.Err == nil {
+		s.notePlaceSettings(record, entry)
 		s.noteRequest(record)
 		s.noteLabels(record)
 	}

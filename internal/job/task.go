@@ -13,6 +13,7 @@ import (
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/folder"
+	"github.com/sambatch/sambatch/internal/geo"
 	"github.com/sambatch/sambatch/internal/inputs"
 	"github.com/sambatch/sambatch/internal/output"
 	"github.com/sambatch/sambatch/internal/tiles"
@@ -34,6 +35,8 @@ type task struct {
 	stored  []sambatch.Mask
 	// member is the file of an image in an archive, if its writer needs that.
 	member []byte
+	// memberPlace is the georeferencing of an image in an archive.
+	memberPlace *geo.Reference
 }
 
 func (r *running) newTask(index int, entry inputs.Entry) *task {
@@ -52,6 +55,7 @@ func (r *running) inputOf(t *task, archives *inputs.Cursor) sambatch.Input {
 	if t.entry.Err == nil && t.entry.Member > 0 {
 		input.Data, t.entry.Err = archives.Read(t.entry, r.reader())
 		t.content = folder.Digest(input.Data)
+		t.memberPlace = geo.Read(input.Data)
 	}
 	if t.entry.Err != nil {
 		t.content = ""
@@ -94,6 +98,8 @@ func (r *running) prepare(t *task, input *sambatch.Input, decoded sambatch.Decod
 		r.digestFile(t)
 	}
 	r.noteImage(t.record, t.entry, t.content, decoded)
+	r.notePlace(t)
+	r.notePlaceSettings(t.record, t.entry)
 	r.noteRequest(t.record)
 	r.chooseKinds(t)
 	if !t.needsMasks() {
@@ -178,11 +184,15 @@ func (r *running) finish(ctx context.Context, t *task, result sambatch.Result) e
 func (r *running) save(ctx context.Context, t *task, result sambatch.Result) error {
 	result.Name, result.Size = t.entry.Name, image.Pt(t.record.Width, t.record.Height)
 	t.record.Error = ""
+	if err := r.checkPlace(t); err != nil {
+		return err
+	}
 	img := &output.Image{
 		Multimask: r.Multimask, Stored: t.stored != nil,
 		Result: result, Path: r.source.locate(t.entry), Objects: r.promptsFor(t.entry.Name).Wanted(),
 		Split: r.splitOf(t.entry.Name), Given: r.prompts, Simplify: r.Simplify,
 		Invert: r.Invert, Transforms: r.transforms, EmbeddingType: r.EmbeddingType,
+		Place: t.record.UprightPlace(), InPixels: t.record.InPixels,
 		FullSizeOnly: r.fullSizeOnly, ReadMask: r.readMask,
 		IgnoredOrientation: func() (int, error) { return r.ignoredOrientation(t.entry) },
 	}
@@ -198,6 +208,11 @@ func (r *running) fail(t *task, failure error) error {
 	if len(t.record.Results) == 0 {
 		t.record = &folder.Record{Image: t.entry.Name, Seen: folder.Seen{Bytes: t.entry.Bytes, Modified: t.entry.Modified}}
 		r.source.claim(t.record, t.entry)
+		if r.placesPrompts {
+			// A merge must give this image the same features as the shards did.
+			t.record.ExifIgnored = r.Options.IgnoreOrientation
+			r.notePlace(t)
+		}
 	}
 	t.record.Status, t.record.Error = folder.Failed, failure.Error()
 	return r.folder.Add(t.record)

@@ -46,8 +46,14 @@ func (r RLE) Inverted() RLE {
 
 // Regions splits the mask into parts whose pixels touch by a side or a corner.
 func (r RLE) Regions() (regions [][]Span) {
-	spans, numbers := r.Spans(), map[int]int{}
-	for i, first := range firstsOfParts(spans) {
+	spans := r.Spans()
+	return groupSpans(spans, firstsOfParts(spans))
+}
+
+// groupSpans takes, for each span, the index of the first span of its group.
+func groupSpans(spans []Span, firsts []int) (regions [][]Span) {
+	numbers := map[int]int{}
+	for i, first := range firsts {
 		if first == i {
 			numbers[i], regions = len(regions), append(regions, nil)
 		}
@@ -57,7 +63,14 @@ func (r RLE) Regions() (regions [][]Span) {
 }
 
 // firstsOfParts returns, for each span, the index of the first span of its part.
-func firstsOfParts(spans []Span) []int {
+func firstsOfParts(spans []Span) []int { return firstsOfGroups(spans, true) }
+
+// firstsOfGroups is firstsOfParts with a choice of whether pixels that touch only at a corner belong together.
+func firstsOfGroups(spans []Span, cornersJoin bool) []int {
+	sharedRows := 1
+	if cornersJoin {
+		sharedRows = 0
+	}
 	parents := make([]int, len(spans))
 	root := func(i int) int {
 		for parents[i] != i {
@@ -68,10 +81,10 @@ func firstsOfParts(spans []Span) []int {
 	left := 0
 	for i, s := range spans {
 		parents[i] = i
-		for spans[left].X < s.X-1 || spans[left].X < s.X && spans[left].Bottom < s.Top {
+		for spans[left].X < s.X-1 || spans[left].X < s.X && spans[left].Bottom < s.Top+sharedRows {
 			left++
 		}
-		for j := left; spans[j].X < s.X && spans[j].Top <= s.Bottom; j++ {
+		for j := left; spans[j].X < s.X && spans[j].Top+sharedRows <= s.Bottom; j++ {
 			parents[max(root(i), root(j))] = min(root(i), root(j))
 		}
 	}

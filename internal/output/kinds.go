@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/geo"
 	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/preview"
@@ -20,7 +21,7 @@ import (
 // Kinds is every format. A run saves them in this order.
 var Kinds = []*Kind{
 	Embeddings, stride4, stride8, Masks, Preview, coco, yolo, Links, amg, labels, colmap, Nerfstudio,
-	Cutouts, binaryMask, Table, Skipped,
+	Cutouts, binaryMask, GeoJSON, LabelTIFF, Table, Skipped,
 }
 
 // Source is what a kind's files are made from.
@@ -68,6 +69,8 @@ type Kind struct {
 	Inverts bool
 	// Simplifies says that --simplify changes an image's files.
 	Simplifies bool
+	// IsPlaced says that the files depend on the image's georeferencing.
+	IsPlaced bool
 	// NeedsOriginal says that the files take the image's pixels at full size.
 	NeedsOriginal bool
 	// HasLabels says that an image's files name its objects' classes and source ids.
@@ -109,6 +112,9 @@ type Image struct {
 	IgnoredOrientation func() (int, error)
 	// EmbeddingType is one of EmbeddingTypes.
 	EmbeddingType string
+	// Place is the image's georeferencing, or nil. InPixels keeps GeoJSON off the map.
+	Place    *geo.Reference
+	InPixels bool
 	// Original is the image at full size. It may be nil if there are no masks.
 	Original *imageio.Image
 	// Multimask says that each prompt has three masks, and Stored that the masks came from ParseMasks.
@@ -153,6 +159,8 @@ type Outcome struct {
 	// Error is why the image failed.
 	Error string
 	Size  image.Point
+	// Place has the size of the image's pixels, or is nil.
+	Place *geo.Reference
 	// Saved names the kinds whose files are whole and up to date.
 	Saved []string
 }

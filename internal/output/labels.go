@@ -20,11 +20,13 @@ var labels = &Kind{
 // ErrUnfit marks an image's results that a format cannot hold.
 var ErrUnfit = errors.New("the format cannot hold it")
 
+var errTooManyLabels = errors.New("it has more masks than a 16-bit image can number; put labeltiff in place of labels in --save")
+
 func labelsFile(image string) string { return "labels/" + image + ".png" }
 
 func writeLabels(sink Sink, img *Image) error {
 	if len(img.Masks) > math.MaxUint16 {
-		return errkind.Mark(errors.New("it has more masks than a 16-bit image can number; leave labels out of --save"), ErrUnfit)
+		return errkind.Mark(errTooManyLabels, ErrUnfit)
 	}
 	layers, areas := make([]layer, len(img.Masks)), make([]int64, 1+len(img.Masks))
 	for i, m := range img.Masks {

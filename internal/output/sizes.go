@@ -49,6 +49,8 @@ var (
 		colmap:     {growth{100, 6, 1000}, growth{0, 0.107, 0}, 2.7},
 		Nerfstudio: {growth{400, 10, 1300}, growth{0, 0.19, 0}, 2.8},
 		binaryMask: {growth{100, 6, 1000}, growth{0, 0.107, 0}, 2.7},
+		GeoJSON:    {growth{50, 0, 0}, growth{330, 2, 0}, 5},
+		LabelTIFF:  {growth{800, 6, 8000}, growth{0, 0.5, 0}, 3.5},
 		Table:      {growth{}, growth{85, 0, 0}, 1},
 	}
 	cocoEstimates = map[string]estimate{

@@ -22,12 +22,19 @@ var Table = &Kind{
 const (
 	tableFile = "table.csv"
 	// TableHeader is the file's first line. New columns go at the end, since users' scripts may count them.
-	TableHeader = "image,split,id,class,source_id,predicted_iou,stability_score,area," +
-		"bbox_x,bbox_y,bbox_width,bbox_height,centroid_x,centroid_y,parts,box_iou\n"
+	TableHeader  = tableColumns + "\n"
+	tableColumns = "image,split,id,class,source_id,predicted_iou,stability_score,area," +
+		"bbox_x,bbox_y,bbox_width,bbox_height,centroid_x,centroid_y,parts,box_iou"
+	// tableHeaderWithUnits is for a run in which some image says how large its pixels are.
+	tableHeaderWithUnits = tableColumns + ",physical_area,area_unit\n"
 )
 
 func writeTable(w io.Writer, run *Run) error {
-	if _, err := io.WriteString(w, TableHeader); err != nil {
+	header, withUnits := TableHeader, hasUnits(run)
+	if withUnits {
+		header = tableHeaderWithUnits
+	}
+	if _, err := io.WriteString(w, header); err != nil {
 		return err
 	}
 	rows := csv.NewWriter(w)
@@ -35,7 +42,7 @@ func writeTable(w io.Writer, run *Run) error {
 		if !img.Has(Masks.Name) {
 			continue
 		}
-		if err := writeRowsOf(rows, run, img); err != nil {
+		if err := writeRowsOf(rows, run, img, withUnits); err != nil {
 			return err
 		}
 	}
@@ -43,8 +50,17 @@ func writeTable(w io.Writer, run *Run) error {
 	return rows.Error()
 }
 
+func hasUnits(run *Run) bool {
+	for img := range run.Images {
+		if img.Has(Masks.Name) && img.Place.HasArea() {
+			return true
+		}
+	}
+	return false
+}
+
 // writeRowsOf leaves out an image whose mask file was edited into something else.
-func writeRowsOf(rows *csv.Writer, run *Run, img Outcome) error {
+func writeRowsOf(rows *csv.Writer, run *Run, img Outcome, withUnits bool) error {
 	file := MasksFile(img.Name)
 	data, err := run.Read(file)
 	if err != nil {
@@ -57,7 +73,12 @@ func writeRowsOf(rows *csv.Writer, run *Run, img Outcome) error {
 	origins := originsOf(run.Prompts, img.Name, img.Size, run.Multimask)
 	for _, m := range masks {
 		id := m.Prompt + 1
-		if err := rows.Write(tableRow(img, id, m, origins.of(id))); err != nil {
+		row := tableRow(img, id, m, origins.of(id))
+		if withUnits {
+			area, unit := physicalArea(m.Area(), img.Place)
+			row = append(row, area, unit)
+		}
+		if err := rows.Write(row); err != nil {
 			return err
 		}
 	}

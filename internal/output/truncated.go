@@ -29,10 +29,13 @@ func LooksTruncated(name string, file *io.SectionReader) bool {
 		return starts(pngSignature) && !ends(pngEnd)
 	case ".html":
 		return starts("<!doctype html>\n<html") && !bytes.Contains(tail, []byte("</html>"))
-	case ".json":
+	case ".tif":
+		return (starts(classicTIFFStart) || starts(bigTIFFStart)) && !ends(labelTIFFEnd)
+	case ".json", ".geojson":
 		return (starts("{") || starts("[")) && jsonIsUnfinished(file)
 	case ".csv":
-		return slices.ContainsFunc([]string{amgHeader, SkippedHeader, TableHeader, cutoutHeader}, starts) && !ends("\n")
+		headers := []string{amgHeader, SkippedHeader, TableHeader, tableHeaderWithUnits, cutoutHeader}
+		return slices.ContainsFunc(headers, starts) && !ends("\n")
 	case ".yaml":
 		return (starts(yoloIndexStart) || starts(yoloSplitsStart)) && !ends("]\n")
 	case ".txt":

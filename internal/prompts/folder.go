@@ -123,6 +123,8 @@ func (r *reader) readFolder() error {
 		err = r.readNamedClasses(files, format, r.readVOC)
 	case labelmeFormat:
 		err = r.readNamedClasses(files, format, r.readLabelme)
+	case geoJSONFormat:
+		err = r.readNamedClasses(files, format, r.readGeoJSON)
 	default:
 		err = r.readYOLO(files)
 	}
@@ -178,6 +180,8 @@ func (r *reader) formatOf(files []string) (*labelFormat, error) {
 	}
 	both := strings.Join(examples, " and ")
 	switch {
+	case len(found) == 0 && slices.ContainsFunc(files, geoJSONFormat.hasExtension):
+		return geoJSONFormat, nil
 	case len(found) == 0:
 		return yoloFormat, nil // whose files may all be empty
 	case len(found) > 1 && found[0] != yoloFormat:
@@ -273,5 +277,5 @@ func (r *reader) noLabelsAmong(files []string) error {
 	if whole != "" {
 		remedy = "to read a file with the labels of many images, name that file, as in --prompts " + whole
 	}
-	return fmt.Errorf("this folder has no YOLO, Pascal VOC or labelme label files; %s", remedy)
+	return fmt.Errorf("this folder has no YOLO, Pascal VOC, labelme or GeoJSON label files; %s", remedy)
 }

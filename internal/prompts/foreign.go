@@ -30,7 +30,7 @@ var foreignFormats = []foreign{
 	{name: "a Parquet or Arrow table", remedy: saveAsCSV, path: `\.(parquet|arrow|feather)$`},
 	{name: "a TFRecord file", remedy: useDatumaro, path: `\.(tf)?records?(-\d+-of-\d+)?$`},
 	{name: "a MATLAB, NumPy, HDF5 or pickle file", remedy: saveAsCSV, path: `\.(mat|np[yz]|h5|hdf5|pkl|pickle)$`},
-	{name: "a shapefile or GeoPackage", remedy: saveAsCSV + ", in pixels", path: `\.(shp|gpkg)$`},
+	{name: "a shapefile or GeoPackage", remedy: "convert it with `ogr2ogr prompts.geojson FILE`", path: `\.(shp|gpkg)$`},
 	{
 		name: "CVAT's own XML", remedy: "export the task from CVAT as COCO, YOLO or Pascal VOC",
 		signs: []string{`<annotations>`, `<(meta|image|track)[\s>]`},

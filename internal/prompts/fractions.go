@@ -1,6 +1,7 @@
 package prompts
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -71,6 +72,12 @@ func (r *reader) eachUnsettled(visit func(name string, img *Image, object *Objec
 // settleFractions decides, after any reader, whether the source's coordinates are pixels or run from 0 to 1.
 // A prompt for every image is judged by itself, since it may be the only one that cannot be given in pixels.
 func (r *reader) settleFractions() error {
+	switch {
+	case r.hasGeoJSON && r.Coordinates != "fractions":
+		return nil
+	case r.Coordinates == "map":
+		return errors.New("--coordinates map is for GeoJSON; convert the prompts with ogr2ogr, or give them in pixels")
+	}
 	var seen, boxes [likePixels + 1]sighting
 	r.eachUnsettled(func(name string, img *Image, object *Object) {
 		looks := scaleOf(object.Prompt)

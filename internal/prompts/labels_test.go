@@ -108,7 +108,7 @@ func TestFoldersAsPeopleHaveThem(t *testing.T) {
 		"VOC beside labelme": {files: files("a.xml", vocOf(""), "b.json", labelmeOf("")), refusal: "move one kind"},
 		"a COCO file inside": {files: files("all.json", cocoOf("")), refusal: "name that file"},
 		"a failed export":    {files: files("a.xml", ""), refusal: "a.xml is empty"},
-		"nothing":            {files: files("notes.md", ""), refusal: "no YOLO, Pascal VOC or labelme label files"},
+		"nothing":            {files: files("notes.md", ""), refusal: "no YOLO, Pascal VOC, labelme or GeoJSON label files"},
 	})
 }
 

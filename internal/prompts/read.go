@@ -24,6 +24,8 @@ type Options struct {
 	Encoding string
 	// MaxMemory is the most that the whole process may hold, or 0 for no limit.
 	MaxMemory int64
+	// Locate is for GeoJSON. Without it, no image is on a map.
+	Locate Locator
 	Reading
 }
 
@@ -45,6 +47,10 @@ type reader struct {
 	supposed supposedCorners
 	// notUnicode counts the files that were taken as Windows-1252.
 	notUnicode int
+	locate     Locator
+	rasters    rasters
+	// hasGeoJSON says that the coordinates are known to be pixels, however small they are.
+	hasGeoJSON bool
 }
 
 // text can be read from its start any number of times.
@@ -93,7 +99,7 @@ func newReader(path, root string, images []string, options Options) *reader {
 	memory := &meter{limit: options.MaxMemory}
 	return &reader{
 		Set:  &Set{ByImage: map[string]*Image{}},
-		path: path, encoding: options.Encoding, Reading: options.Reading,
+		path: path, encoding: options.Encoding, Reading: options.Reading, locate: options.Locate,
 		names: newNames(root, images, memory), classes: map[string]int{},
 		memory: memory, packer: packer{memory: memory}, repairs: map[*sambatch.Box]string{},
 	}
@@ -159,6 +165,8 @@ func (r *reader) parse(source text) error {
 		return errors.New("the file is empty")
 	case err != nil:
 		return err
+	case (first == '{' || first == '[') && isGeoJSON(r.path, startOf(source.Reader())):
+		err = r.readOnlyGeoJSON(source)
 	case first == '{' || first == '[':
 		err = r.readJSON(source)
 	case first == '<' && vocFormat.start.Match(startOf(source.Reader())):
