@@ -41,9 +41,16 @@ type Options struct {
 	Preprocess string
 	// IgnoreOrientation takes files' pixels as they are stored, whatever their EXIF says.
 	IgnoreOrientation bool
+	// Bands picks those that become red, green and blue, counting from 1: {4, 3, 2}, or {4} for grey. They are a
+	// TIFF's bands, the channels of an OME or ImageJ file, or another image's red, green and blue.
+	Bands [3]int
+	// Stretch holds two percentiles, such as {1, 99}. In each band of a whole image, without its nodata, they become
+	// black and full brightness.
+	Stretch [2]float64
 	// FastDecode lets libjpeg-turbo decode a large JPEG at a reduced size, which changes the results a little.
 	FastDecode bool
 	// MaxPixels and MaxFileBytes refuse larger images before they are decoded. Zero means 250 million, and 1 GiB.
+	// For a TIFF with TileSize it means 250 billion, and 1 TiB. The latter also holds with [Input.Page].
 	// MaxPixels holds for an [image.Image] and for [Model.NewEmbedding] too.
 	MaxPixels, MaxFileBytes int64
 	// MaxMemory caps each [Plan.PlannedBytes]. On the CPU, an image whose pixels or masks would break the cap
@@ -97,19 +104,21 @@ func (o *Options) resolve() (segmenter.Options, error) {
 	given.Logger = cmp.Or(given.Logger, slog.New(slog.DiscardHandler))
 	choice, deviceErr := segmenter.ChooseDevices(given.Device, given.Precision, ort.Files(given.ONNX))
 	layout, layoutErr := given.tiles()
+	colours := imageio.Colours{Bands: given.Bands, Stretch: given.Stretch}
 	err := errors.Join(
 		checkCount("batch", given.Batch), checkCount("prompt batch", given.PromptBatch), checkCount("thread count", given.Threads),
 		choose("preprocessing", &given.Preprocess, "sam", "medsam", "micro-sam"),
 		choose("ONNX provider", &given.ONNX.Provider, "cpu", "cuda", "tensorrt"),
 		choose("attention", &given.Attention, "fused", "unfused"),
-		given.checkSizes(), deviceErr, layoutErr,
+		given.checkSizes(), deviceErr, layoutErr, checkColours(colours),
 	)
 	resolved := segmenter.Options{
 		Devices: choice, Batch: given.Batch, PromptBatch: given.PromptBatch, Threads: given.Threads,
 		Preprocess: given.Preprocess, FastDecode: given.FastDecode, Tiles: layout,
 		DiscardEmbeddings: given.DiscardEmbeddings || given.TileSize > 0,
 		Reader: imageio.Reader{
-			MaxPixels: cmp.Or(given.MaxPixels, imageio.MaxPixels), MaxFileBytes: given.MaxFileBytes, IgnoreOrientation: given.IgnoreOrientation,
+			MaxPixels: given.MaxPixels, MaxFileBytes: given.MaxFileBytes, IgnoreOrientation: given.IgnoreOrientation,
+			TileSize: given.TileSize, Colours: colours,
 		},
 		MaxMemory: given.MaxMemory, ImageBytes: given.ImageBytes, OtherBytes: given.OtherBytes, CropLayers: given.CropLayers,
 		ONNX: ort.Files(given.ONNX), Log: given.log, Locate: given.locate, Workload: plan.Expected(&given.hint),
@@ -136,6 +145,13 @@ func (o *Options) checkSizes() error {
 	}
 	if bytes := max(o.ImageBytes, o.OtherBytes); bytes > plan.MostBytes {
 		return errkind.Invalid("ImageBytes or OtherBytes %d: use at most %d", bytes, int64(plan.MostBytes))
+	}
+	return nil
+}
+
+func checkColours(colours imageio.Colours) error {
+	if err := colours.Check(); err != nil {
+		return errkind.Invalid("%w", err)
 	}
 	return nil
 }

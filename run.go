@@ -18,6 +18,8 @@ type Input struct {
 	// Data, which is such a file's bytes, or else Image stands in for Path. It must not change until its result has come.
 	Data  []byte
 	Image image.Image
+	// Page, from 1, picks a slice or time point of a TIFF, with all its channels. Zero takes the first.
+	Page int
 	// Prompts asks for masks as [Model.Segment] does.
 	Prompts []Prompt
 	// Auto asks for masks as [Model.SegmentAll] does. They follow those of Prompts.
@@ -98,7 +100,7 @@ func (m *Model) Run(ctx context.Context, inputs iter.Seq[Input]) iter.Seq2[Resul
 
 func (in Input) inner() segmenter.Input {
 	inner := segmenter.Input{
-		Name: in.Name, Path: in.Path, Data: in.Data, Image: in.Image,
+		Name: in.Name, Path: in.Path, Data: in.Data, Image: in.Image, Page: in.Page,
 		Prompts: innerPrompts(in.Prompts), Auto: in.Auto.inner(), Embedding: in.Embedding.inner(), Tag: in.Embedding,
 	}
 	if in.Prepare == nil {

@@ -143,6 +143,13 @@ func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 			return usageError("%s", rule.message)
 		}
 	}
+	// A limit that is not given is the library's, which is higher for a TIFF that is read in parts.
+	if !flags.Changed("max-pixels") {
+		f.Options.MaxPixels = 0
+	}
+	if !flags.Changed("max-file-size") {
+		f.Options.MaxFileBytes = 0
+	}
 	if err := f.checkReading(); err != nil {
 		return err
 	}

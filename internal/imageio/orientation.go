@@ -21,10 +21,15 @@ func (f *format) orientation(data []byte) int {
 		return 0
 	}
 	found := f.metadata(data)
-	if orientation, given := found.exifOrientation(); given {
-		return orientation
+	exif, given := found.exifOrientation()
+	return orientationOf(exif, given, found.xmp)
+}
+
+func orientationOf(exif int, exifGiven bool, xmp []byte) int {
+	if exifGiven {
+		return exif
 	}
-	if match := xmpOrientation.FindSubmatch(found.xmp); match != nil {
+	if match := xmpOrientation.FindSubmatch(xmp); match != nil {
 		return int(match[1][0] - '0')
 	}
 	return 0
@@ -39,11 +44,22 @@ func (m metadata) exifOrientation() (orientation int, given bool) {
 
 // ExifOrientation returns what OpenCV turns the file by, from 1 to 8, whether or not the reader applies it.
 func (f *File) ExifOrientation() int {
-	if f.format.metadata == nil {
+	orientation := f.exifOrientation
+	if f.Data != nil && f.format.metadata != nil {
+		orientation, _ = f.format.metadata(f.Data).exifOrientation()
+	}
+	if orientation < 1 || orientation > 8 {
 		return 1
 	}
-	if orientation, _ := f.format.metadata(f.Data).exifOrientation(); orientation >= 1 && orientation <= 8 {
-		return orientation
+	return orientation
+}
+
+func (f *File) turn() turn {
+	switch {
+	case f.reader.IgnoreOrientation:
+		return turn{}
+	case f.Data == nil:
+		return f.cellsTurn
 	}
-	return 1
+	return turns[f.format.orientation(f.Data)]
 }

@@ -15,6 +15,8 @@ type raster struct {
 	// fourBands is set for a JPEG of four components. It gives a row's samples as stored, since inside a TIFF
 	// they need not be inks.
 	fourBands func(y int) []uint8
+	// sample is set where the levels were scaled from deep samples, and gives those.
+	sample func(x, y, channel int) float64
 }
 
 func (p *Picture) raster() raster {
@@ -133,16 +135,12 @@ func deep(size image.Point, sample func(x, y, channel int) float64) raster {
 			}
 		}
 	}
-	scale := 255 / max(most-least, 1e-300)
-	level := func(value float64) uint8 {
-		if !(value > least) {
-			return 0
-		}
-		return uint8(min((value-least)*scale, 255) + 0.5)
-	}
-	return byPixel(size, func(x, y int) (r, g, b uint8) {
-		return level(sample(x, y, 0)), level(sample(x, y, 1)), level(sample(x, y, 2))
+	ramp := rampBetween(least, most)
+	levels := byPixel(size, func(x, y int) (r, g, b uint8) {
+		return ramp.level(sample(x, y, 0)), ramp.level(sample(x, y, 1)), ramp.level(sample(x, y, 2))
 	})
+	levels.sample = sample
+	return levels
 }
 
 // fromYCbCr interpolates halved chroma as libjpeg and libwebp do, where Go's own types would repeat it.

@@ -9,21 +9,54 @@ import (
 	"os"
 )
 
-// CheckSize refuses a file that is over the limit.
+// CheckSize refuses a file that is over the limit for one that is read whole.
 func (r Reader) CheckSize(bytes int64) error {
-	if limit := cmp.Or(r.MaxFileBytes, MaxFileBytes); bytes > limit {
-		return fmt.Errorf("the file has %d bytes, over the limit of %d; shrink it, or raise --max-file-size", bytes, limit)
+	return checkSize(bytes, cmp.Or(r.MaxFileBytes, MaxFileBytes), "")
+}
+
+// checkTIFFSize is CheckSize for a TIFF on the disk. Its limit is higher where only parts of it are read.
+func (r Reader) checkTIFFSize(bytes int64) error {
+	if r.ByWindow || r.Page > 0 {
+		return checkSize(bytes, cmp.Or(r.MaxFileBytes, MaxWindowedFileBytes), "")
+	}
+	return checkSize(bytes, cmp.Or(r.MaxFileBytes, MaxFileBytes), tileAdvice(true))
+}
+
+// CheckPath refuses a file whose size Load would refuse.
+func (r Reader) CheckPath(path string) error {
+	source, fileBytes, err := openRegular(path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if isTIFF(source) {
+		return r.checkTIFFSize(fileBytes)
+	}
+	return r.CheckSize(fileBytes)
+}
+
+func checkSize(bytes, limit int64, advice string) error {
+	if bytes > limit {
+		return fmt.Errorf("the file has %d bytes, over the limit of %d; %sshrink it, or raise --max-file-size", bytes, limit, advice)
 	}
 	return nil
 }
 
-// Load reads a file and its header.
+// Load reads a file and its header, or of a TIFF that stays on the disk only the header.
 func (r Reader) Load(path string) (*File, error) {
 	source, fileBytes, err := openRegular(path)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
+	if isTIFF(source) {
+		if err := r.checkTIFFSize(fileBytes); err != nil {
+			return nil, err
+		}
+		if r.readsCells() {
+			return r.onDisk(source)
+		}
+	}
 	data, err := r.ReadStream(source, fileBytes)
 	if err != nil {
 		return nil, err
@@ -57,7 +90,14 @@ func (r Reader) Measure(path string) (size image.Point, needBytes int64) {
 		return image.Point{}, 0
 	}
 	defer source.Close()
-	return r.MeasureStream(source, fileBytes)
+	if !r.readsCells() || !isTIFF(source) {
+		return r.MeasureStream(source, fileBytes)
+	}
+	file, err := r.onDisk(source)
+	if err != nil || r.checkTIFFSize(fileBytes) != nil {
+		return image.Point{}, 0
+	}
+	return file.size, file.NeedBytes
 }
 
 // MeasureStream is Measure for a file of the given size that has no path, such as an archive's member.

@@ -186,7 +186,8 @@ func (t turn) apply(rows raster) *Picture {
 	for y := range size.Y {
 		at := start + y*stepY
 		if stepX == 3 {
-			rows.row(y, out.Pix[at:][:3*size.X])
+			row := out.Pix[at:][:3*size.X]
+			copy(row, rows.row(y, row))
 			continue
 		}
 		for row, x := rows.row(y, buffer), 0; x < len(row); x, at = x+3, at+stepX {

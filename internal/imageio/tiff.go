@@ -17,15 +17,29 @@ var tiffFormat = &format{
 }
 
 func tiffHeader(source tiff.Source) (image.Point, int64, error) {
-	if string(source.Section(8, 3)) == "CR\x02" {
-		return image.Point{}, 0, notRead("a camera's raw file")
-	}
-	t, err := tiff.Open(source)
+	t, err := openTIFFHeader(source)
 	if err != nil {
-		return image.Point{}, 0, nameUnsupported(err)
+		return image.Point{}, 0, err
 	}
 	return t.Size, t.BytesPerPixel(), nil
 }
+
+func openTIFFHeader(source tiff.Source) (*tiff.Image, error) {
+	if err := refuseCameraRaw(source); err != nil {
+		return nil, err
+	}
+	t, err := tiff.Open(source)
+	return t, nameUnsupported(err)
+}
+
+func refuseCameraRaw(source tiff.Source) error {
+	if string(source.Section(8, 3)) == "CR\x02" {
+		return notRead("a camera's raw file")
+	}
+	return nil
+}
+
+var embeddedDecoders = tiff.Embedded{JPEG: decodeJPEGBlock, WebP: decodeWebPBlock}
 
 func nameUnsupported(err error) error {
 	if errors.As(err, new(tiff.Unsupported)) {
@@ -37,7 +51,7 @@ func nameUnsupported(err error) error {
 func decodeTIFF(f *File) (raster, error) {
 	t, err := tiff.Open(tiff.Bytes(f.Data))
 	if err == nil {
-		err = t.Decode(f.Data, tiff.Embedded{JPEG: decodeJPEGBlock, WebP: decodeWebPBlock})
+		err = t.Decode(f.Data, embeddedDecoders)
 	}
 	if err != nil {
 		return raster{}, nameUnsupported(err)

@@ -14,11 +14,14 @@ func (r Reader) readTIFFHeader(source io.Reader, head []byte, fileBytes int64) (
 		parts.source = file
 	}
 	f := &File{Data: head, reader: r, format: tiffFormat}
-	size, perPixel, err := tiffHeader(parts)
+	t, err := openTIFFHeader(parts)
 	if err = cmp.Or(parts.err, err); err != nil {
 		return nil, f.explain(err)
 	}
-	return f, f.setSize(size, perPixel, fileBytes)
+	if r.readsCells() {
+		return f, f.setCost(t.Cost(fileBytes), fileBytes)
+	}
+	return f, f.setSize(t.Size, t.BytesPerPixel(), fileBytes)
 }
 
 // randomAccess returns the image's bytes in a source that can seek, and of which some were read already.

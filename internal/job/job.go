@@ -61,7 +61,16 @@ func (c *Config) MakesMasks() bool {
 
 func (c *Config) reader() imageio.Reader {
 	o := &c.Options
-	return imageio.Reader{MaxPixels: o.MaxPixels, MaxFileBytes: o.MaxFileBytes, IgnoreOrientation: o.IgnoreOrientation, ByWindow: c.IsTiled()}
+	reader := c.maskReader()
+	reader.ByWindow, reader.TileSize = c.IsTiled(), o.TileSize
+	reader.Colours = imageio.Colours{Bands: o.Bands, Stretch: o.Stretch}
+	return reader
+}
+
+// maskReader reads a file whole, and takes its colours as they are.
+func (c *Config) maskReader() imageio.Reader {
+	o := &c.Options
+	return imageio.Reader{MaxPixels: o.MaxPixels, MaxFileBytes: o.MaxFileBytes, IgnoreOrientation: o.IgnoreOrientation}
 }
 
 // Job is a run whose inputs have been found and checked, which comes before the model is fetched or loaded.

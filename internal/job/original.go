@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"image"
@@ -45,14 +46,31 @@ func (r *running) withOriginal(ctx context.Context, t *task, img *output.Image, 
 		return err
 	}
 	defer r.originals.Release(share)
-	if img.Original, err = file.Decode(); err != nil {
-		return errkind.Mark(err, errNoOriginal)
+	original, release, err := r.openOriginal(ctx, file)
+	if err != nil {
+		return cmp.Or(ctx.Err(), errkind.Mark(err, errNoOriginal))
 	}
-	defer img.Original.Release()
-	if img.Original.Size() != image.Pt(t.record.Width, t.record.Height) {
+	defer release()
+	if original.Size() != image.Pt(t.record.Width, t.record.Height) {
 		return errkind.Mark(t.hasChanged(), errNoOriginal)
 	}
+	img.Original = func(part image.Rectangle) (*imageio.Picture, error) {
+		pixels, err := original.Crop(ctx, part)
+		if err != nil {
+			return nil, cmp.Or(ctx.Err(), errkind.Mark(err, errNoOriginal))
+		}
+		return pixels, nil
+	}
 	return save()
+}
+
+func (r *running) openOriginal(ctx context.Context, file *imageio.File) (original imageio.Cropper, release func(), err error) {
+	if r.IsTiled() {
+		windows, err := file.Windows(ctx)
+		return windows, func() { _ = windows.Close() }, err // it was only read
+	}
+	img, err := file.Decode()
+	return img, func() { img.Release() }, err
 }
 
 // loadAgain returns the file that the masks were made from, if there is room to decode it.
@@ -65,10 +83,23 @@ func (r *running) loadAgain(t *task) (file *imageio.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.record.Content != "" && folder.Digest(file.Data) != t.record.Content {
+	if t.record.Content != "" && r.contentOfFile(t, file) != t.record.Content {
 		return nil, t.hasChanged()
 	}
 	return file, plan.Of(r.model.Plan()).Admit(file.NeedBytes)
+}
+
+// contentOfFile reads a file that stays on the disk again only if it no longer looks as it did.
+func (r *running) contentOfFile(t *task, file *imageio.File) string {
+	if file.Data != nil {
+		return folder.Digest(file.Data)
+	}
+	now := t.entry
+	now.Stat()
+	if now.Err == nil && hasSameStat(t.record, now) {
+		return t.record.Content
+	}
+	return r.contentOf(t.entry.Path)
 }
 
 // hasChanged forgets the file's time, so that the next run looks at its content.

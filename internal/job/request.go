@@ -3,7 +3,6 @@ package job
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/prompts"
@@ -56,7 +55,7 @@ func (j *Job) noteRequest(record *folder.Record) {
 
 // contentOf returns an image file's digest, or "" if it cannot be read. Decoding it will then say why.
 func (j *Job) contentOf(path string) string {
-	if info, err := os.Stat(path); err != nil || j.reader().CheckSize(info.Size()) != nil {
+	if j.reader().CheckPath(path) != nil {
 		return ""
 	}
 	return folder.DigestOfFile(path)

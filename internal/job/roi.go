@@ -51,7 +51,7 @@ func (j *Job) insideROI(name string, size image.Point) (*sambatch.AutoOptions, e
 
 // readMask returns what is not black in an image file, which must have the given size.
 func (j *Job) readMask(path string, size image.Point) (mask.RLE, error) {
-	file, err := j.reader().Load(path)
+	file, err := j.maskReader().Load(path)
 	if err != nil {
 		return mask.RLE{}, err
 	}

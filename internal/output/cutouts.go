@@ -1,11 +1,11 @@
 package output
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"image"
 	"io"
-	"iter"
 	"path"
 	"strconv"
 
@@ -20,6 +20,9 @@ var Cutouts = &Kind{
 	Numbered: cutoutFile, NumberOf: cutoutNumberOf,
 	Write: writeCutouts,
 }
+
+// Original gives the pixels of a part of an image at its full size.
+type Original func(part image.Rectangle) (*imageio.Picture, error)
 
 const (
 	cutoutList   = "objects.csv"
@@ -68,32 +71,37 @@ func writeCutoutList(w io.Writer, img *Image) error {
 }
 
 // writeCutout gives an empty mask one transparent pixel, since a PNG cannot have none.
-func writeCutout(w io.Writer, original *imageio.Image, m mask.RLE) error {
+func writeCutout(w io.Writer, original Original, m mask.RLE) error {
 	box := m.Bounds()
 	if box.Empty() {
 		box = image.Rect(0, 0, 1, 1)
 	}
-	return encodePNG(w, box.Size(), 8, pngRGBA, cutoutRows(original, m, box))
+	var readErr error
+	err := encodePNG(w, box.Size(), 8, pngRGBA, func(yield func([]byte) bool) { readErr = cutoutRows(original, m, box, yield) })
+	return cmp.Or(readErr, err)
 }
 
 // cutoutRows works in strips, so that an object as large as its image needs little memory beside that.
-func cutoutRows(original *imageio.Image, m mask.RLE, box image.Rectangle) iter.Seq[[]byte] {
-	// A strip of a turned image can cost as much time as all of it, so there are never many.
-	const mostStrips, leastStripPixels = 16, 1 << 16
-	stripRows := max(m.Width*m.Height/mostStrips, leastStripPixels)/box.Dx() + 1
-	return func(yield func([]byte) bool) {
-		row := make([]byte, 4*box.Dx())
-		for top := box.Min.Y; top < box.Max.Y; top += stripRows {
-			strip := image.Rect(box.Min.X, top, box.Max.X, min(top+stripRows, box.Max.Y))
-			colours, edge := original.Resize(strip, strip.Size()), newSoftMask(m, strip)
-			for y := range strip.Dy() {
-				fillRGBA(row, colours.Row(y), edge, y)
-				if !yield(row) {
-					return
-				}
+func cutoutRows(original Original, m mask.RLE, box image.Rectangle, yield func([]byte) bool) error {
+	// A strip of a turned image can cost as much time as all of it, so only a huge image has many.
+	const usualStrips, leastStripPixels, mostStripPixels = 16, 1 << 16, 1 << 22
+	stripRows := min(max(m.Width*m.Height/usualStrips, leastStripPixels), mostStripPixels)/box.Dx() + 1
+	row := make([]byte, 4*box.Dx())
+	for top := box.Min.Y; top < box.Max.Y; top += stripRows {
+		strip := image.Rect(box.Min.X, top, box.Max.X, min(top+stripRows, box.Max.Y))
+		colours, err := original(strip)
+		if err != nil {
+			return err
+		}
+		edge := newSoftMask(m, strip)
+		for y := range strip.Dy() {
+			fillRGBA(row, colours.Row(y), edge, y)
+			if !yield(row) {
+				return nil
 			}
 		}
 	}
+	return nil
 }
 
 // fillRGBA leaves transparent pixels black, so that the background is not hidden in the file.

@@ -30,7 +30,10 @@ func cutOut(t *testing.T, size image.Point, inside func(x, y int) bool) *image.N
 		}
 	}
 	var file bytes.Buffer
-	if err := writeCutout(&file, imageio.Wrap(original), mask.FromSpans(size, spans)); err != nil {
+	crop := func(part image.Rectangle) (*imageio.Picture, error) {
+		return imageio.Wrap(original).Crop(t.Context(), part)
+	}
+	if err := writeCutout(&file, crop, mask.FromSpans(size, spans)); err != nil {
 		t.Fatal(err)
 	}
 	decoded, err := png.Decode(&file)

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/sambatch/sambatch"
-	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/prompts"
@@ -110,7 +109,7 @@ type Image struct {
 	// EmbeddingType is one of EmbeddingTypes.
 	EmbeddingType string
 	// Original is the image at full size. It may be nil if there are no masks.
-	Original *imageio.Image
+	Original Original
 	// Multimask says that each prompt has three masks, and Stored that the masks came from ParseMasks.
 	Multimask, Stored bool
 }

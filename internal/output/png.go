@@ -76,17 +76,18 @@ func encodePNG(w io.Writer, size image.Point, sampleBits, pixelType byte, rows i
 
 // writePNG paints layers in order on a grey image of the given size, which may be smaller than theirs.
 func writePNG(w io.Writer, size image.Point, depth int, layers ...layer) error {
-	const stripRows = 256
 	return encodePNG(w, size, byte(8*depth), pngGrey, func(yield func([]byte) bool) {
 		stride := size.X * depth
 		strip := make([]byte, min(stripRows, size.Y)*stride)
-		for top := 0; top < size.Y; top += stripRows {
-			rows := image.Rect(0, top, size.X, min(top+stripRows, size.Y))
+		for i, spans := range spansByStrip(size, layers) {
 			clear(strip)
-			for _, l := range layers {
-				l.paint(strip, rows, size, depth)
+			for _, s := range spans {
+				for y := int(s.top); y < int(s.bottom); y++ {
+					pixel := strip[(y*size.X+int(s.x))*depth:]
+					pixel[0], pixel[depth-1] = byte(s.value>>8), byte(s.value)
+				}
 			}
-			for row := range slices.Chunk(strip[:rows.Dy()*stride], stride) {
+			for row := range slices.Chunk(strip[:min(stripRows, size.Y-i*stripRows)*stride], stride) {
 				if !yield(row) {
 					return
 				}
@@ -95,14 +96,30 @@ func writePNG(w io.Writer, size image.Point, depth int, layers ...layer) error {
 	})
 }
 
-// paint gives each pixel of a strip the mask's pixel under its centre.
-func (l layer) paint(strip []byte, rows image.Rectangle, size image.Point, depth int) {
-	l.EachScaledSpan(size, func(x, top, bottom int) {
-		for y := max(top, rows.Min.Y); y < min(bottom, rows.Max.Y); y++ {
-			pixel := strip[((y-rows.Min.Y)*size.X+x)*depth:]
-			pixel[0], pixel[depth-1] = byte(l.value>>8), byte(l.value)
-		}
-	})
+// stripRows is how many rows of a PNG are painted at a time.
+const stripRows = 256
+
+// stripSpan is a part of one column of a strip, whose rows count from the strip's top.
+type stripSpan struct {
+	x                  int32
+	top, bottom, value uint16
+}
+
+// spansByStrip passes through each mask once, and keeps their order within each strip. Each pixel gets the mask's
+// pixel under its centre.
+func spansByStrip(size image.Point, layers []layer) [][]stripSpan {
+	strips := make([][]stripSpan, (size.Y+stripRows-1)/stripRows)
+	for _, l := range layers {
+		l.EachScaledSpan(size, func(x, top, bottom int) {
+			for top < bottom {
+				i := top / stripRows
+				start, end := i*stripRows, min((i+1)*stripRows, bottom)
+				strips[i] = append(strips[i], stripSpan{int32(x), uint16(top - start), uint16(end - start), l.value})
+				top = end
+			}
+		})
+	}
+	return strips
 }
 
 // binaryPNG is an 8-bit image of the given size, with 255 on the mask.

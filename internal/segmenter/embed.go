@@ -86,7 +86,7 @@ func (s *Segmenter) checkOwn(e *Embedding) error {
 
 // checkPixels refuses a positive size that is over MaxPixels, or has a side that the resizing filters cannot index.
 func (s *Segmenter) checkPixels(size image.Point) error {
-	if limit := s.options.Reader.MaxPixels; int64(size.X) > limit/int64(size.Y) {
+	if limit := cmp.Or(s.options.Reader.MaxPixels, imageio.MaxPixels); int64(size.X) > limit/int64(size.Y) {
 		return fmt.Errorf("the image has %d x %d pixels, over the limit of %d; shrink it, or raise MaxPixels", size.X, size.Y, limit)
 	}
 	if side := max(size.X, size.Y); side > math.MaxInt32 {
@@ -115,8 +115,12 @@ func (s *Segmenter) wrap(img image.Image) (wrapped *imageio.Image, err error) {
 	if err := s.first.Admit(bytesAlongSide * (int64(size.X) + int64(size.Y))); err != nil {
 		return nil, err
 	}
-	err = readingImage(func() { wrapped = imageio.Wrap(img) })
-	return wrapped, err
+	var bandErr error
+	err = readingImage(func() {
+		wrapped = imageio.Wrap(img)
+		bandErr = wrapped.Recolour(s.options.Reader.Colours)
+	})
+	return wrapped, cmp.Or(err, errkind.Mark(bandErr, errkind.ErrBadImage))
 }
 
 // readingImage runs work that may call the methods of a caller's image, or index its pixels.

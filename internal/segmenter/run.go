@@ -27,6 +27,7 @@ type Input struct {
 	Name, Path string
 	Data       []byte
 	Image      image.Image
+	Page       int
 	Prompts    []model.Prompt
 	Auto       *amg.Options
 	Embedding  *Embedding

@@ -16,7 +16,7 @@ import (
 
 func (r *run) load(_ context.Context, j *job) error {
 	reader := r.options.Reader
-	reader.ByWindow = r.options.IsTiled()
+	reader.ByWindow, reader.Page = r.options.IsTiled(), j.input.Page
 	if r.options.FastDecode && !reader.ByWindow {
 		sizes := r.first.Model.Sizes()
 		reader.EnoughSide, reader.OnShortSide = sizes.Input, sizes.Stretched
@@ -25,6 +25,9 @@ func (r *run) load(_ context.Context, j *job) error {
 		}
 	}
 	switch {
+	case j.input.Page < 0 || j.input.Page > 1 && j.input.Image != nil:
+		j.err = errkind.Invalid("input: it has no page %d; pages count from 1, in a Path or Data", j.input.Page)
+		return nil
 	case j.input.Image != nil:
 	case j.input.Data != nil:
 		j.file, j.err = reader.Inspect(j.input.Data)

@@ -13,18 +13,18 @@ import (
 // blockReader reads the strips or tiles of one page.
 type blockReader struct {
 	*page
+	// data is the whole file, unless that stays onDisk.
 	data     []byte
+	onDisk   *File
 	embedded Embedded
-	// offsets and lengths are the tags that say where each block is.
-	offsets, lengths uint64
 	// visible is the part of the current block that lies inside the image.
 	visible image.Point
 
 	// These are kept from one block to the next.
-	buffer, units, reversed, row []byte
-	inflater                     io.Reader
-	zstdDecoder                  *zstd.Decoder
-	zstdOutput                   []byte
+	buffer, packed, units, reversed, row []byte
+	inflater                             io.Reader
+	zstdDecoder                          *zstd.Decoder
+	zstdOutput                           []byte
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
@@ -32,15 +32,47 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 // decodesInPlace reports blocks that are as wide as the image, and so need no buffer.
 func (p *page) decodesInPlace() bool { return p.block.X == p.size.X }
 
+func (p *page) blocksInPlane() int {
+	return ceilDiv(p.size.X, p.block.X) * ceilDiv(p.size.Y, p.block.Y)
+}
+
+// blockTags returns those that say where each block is.
+func (p *page) blockTags() (offsets, lengths uint64) {
+	if p.has(tagTileOffsets) {
+		return tagTileOffsets, tagTileBytes
+	}
+	return tagStripOffsets, tagStripBytes
+}
+
+func (p *page) listsBlock(index int) bool {
+	_, _, _, err := p.entryOf(index)
+	return err == nil
+}
+
+func (p *page) entryOf(index int) (offset, length uint64, isSparse bool, err error) {
+	offsets, lengths := p.blockTags()
+	rawOffset, rawLength := p.values(offsets, index, 1), p.values(lengths, index, 1)
+	if rawOffset == nil || rawLength == nil && p.has(lengths) {
+		return 0, 0, false, io.ErrUnexpectedEOF
+	}
+	offset, length = unsigned(p.order, rawOffset), unsigned(p.order, rawLength)
+	return offset, length, offset == 0 && length == 0 && p.has(lengths), nil
+}
+
+// locate gives a length of 0 where the file has none.
+func (p *page) locate(index int) (offset, length uint64, isSparse bool, err error) {
+	offset, length, isSparse, err = p.entryOf(index)
+	if err == nil && offset == 0 && !isSparse {
+		err = io.ErrUnexpectedEOF
+	}
+	return offset + p.shift, length, isSparse, err
+}
+
 // decode reads the planes that the picture needs.
 func (p *page) decode(data []byte, embedded Embedded) error {
-	r := &blockReader{page: p, data: data, embedded: embedded, offsets: tagStripOffsets, lengths: tagStripBytes}
-	if p.has(tagTileOffsets) {
-		r.offsets, r.lengths = tagTileOffsets, tagTileBytes
-	}
+	r := &blockReader{page: p, data: data, embedded: embedded}
 	across, down := ceilDiv(p.size.X, p.block.X), ceilDiv(p.size.Y, p.block.Y)
-	blocks := across * down * p.planes
-	if p.values(r.offsets, 0, blocks) == nil || p.has(r.lengths) && p.values(r.lengths, 0, blocks) == nil {
+	if blocks := across * down * p.planes; blocks == 0 || !p.listsBlock(blocks-1) {
 		return io.ErrUnexpectedEOF
 	}
 	if !p.decodesInPlace() {
@@ -78,18 +110,17 @@ func (r *blockReader) place(plane []byte, corner image.Point, index int) error {
 
 // read fills a block's visible rows with samples.
 func (r *blockReader) read(block []byte, index int) error {
-	offset, length := r.at(r.offsets, index), r.at(r.lengths, index)
-	if offset == 0 && length == 0 && r.has(r.lengths) {
+	offset, length, isSparse, err := r.locate(index)
+	if err != nil {
+		return err
+	}
+	if isSparse {
 		r.fillSparse(block)
 		return nil
 	}
-	if offset == 0 || offset >= uint64(len(r.data)) {
-		return io.ErrUnexpectedEOF
-	}
-	// A length that is absent or too great does no harm, since every codec fails if it runs out of data.
-	data := r.data[offset:]
-	if length > 0 && length < uint64(len(data)) {
-		data = data[:length]
+	data, err := r.packedAt(offset, length)
+	if err != nil {
+		return err
 	}
 	if r.number(tagFillOrder, 1) == 2 && r.compression != jpegBlocks {
 		data = r.reverseBits(data)
@@ -109,6 +140,26 @@ func (r *blockReader) read(block []byte, index int) error {
 		r.unpredict(row)
 	}
 	return nil
+}
+
+// packedAt returns a block's bytes. A length that is absent or too great does no harm, since every codec fails if it
+// runs out of data.
+func (r *blockReader) packedAt(offset, length uint64) ([]byte, error) {
+	fileBytes := uint64(len(r.data))
+	if r.onDisk != nil {
+		fileBytes = r.onDisk.size
+	}
+	if offset >= fileBytes {
+		return nil, io.ErrUnexpectedEOF
+	}
+	if length == 0 || length > fileBytes-offset {
+		length = fileBytes - offset
+	}
+	if r.onDisk == nil {
+		return r.data[offset:][:length], nil
+	}
+	r.packed = resized(r.packed, int(min(length, r.mostPackedBytes())))
+	return r.packed, r.onDisk.fill(r.packed, offset)
 }
 
 func resized(buffer []byte, length int) []byte { return slices.Grow(buffer[:0], length)[:length] }

@@ -1,4 +1,4 @@
-// Package tiff reads the first image of a TIFF or BigTIFF file, and the parts of EXIF and MPO that have the same form.
+// Package tiff reads a TIFF or BigTIFF file, whole or in parts, and the parts of EXIF and MPO that have the same form.
 // It exists because x/image/tiff refuses planar, float, CMYK and JPEG files, and BigTIFF.
 package tiff
 

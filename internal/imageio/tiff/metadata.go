@@ -18,14 +18,14 @@ func XMP(data []byte) []byte {
 	return d.raw(tagXMP)
 }
 
-// Picture is an entry in the index of a multi-picture JPEG. Its offset counts from the start of the index.
-type Picture struct {
+// MPOEntry is an entry in the index of a multi-picture JPEG. Its offset counts from the start of the index.
+type MPOEntry struct {
 	Type   uint32
 	Offset int64
 }
 
 // FurtherPictures lists all but the first picture of such an index.
-func FurtherPictures(index []byte) (pictures []Picture) {
+func FurtherPictures(index []byte) (pictures []MPOEntry) {
 	const tagEntries, entryBytes, typeBits = 0xb002, 16, 0xffffff
 	d, _ := firstDirectory(Bytes(index))
 	if d == nil {
@@ -34,7 +34,7 @@ func FurtherPictures(index []byte) (pictures []Picture) {
 	entries := d.raw(tagEntries)
 	for at := entryBytes; at+entryBytes <= len(entries); at += entryBytes {
 		attributes, offset := d.order.Uint32(entries[at:]), d.order.Uint32(entries[at+8:])
-		pictures = append(pictures, Picture{Type: attributes & typeBits, Offset: int64(offset)})
+		pictures = append(pictures, MPOEntry{Type: attributes & typeBits, Offset: int64(offset)})
 	}
 	return pictures
 }

@@ -48,6 +48,11 @@ type page struct {
 	// bands are the samples that are not alpha. premultiplier is the alpha that they were multiplied by, or 0.
 	bands         []int
 	premultiplier int
+	// alpha is the first sample that is one, or 0. chosen holds the bands that the user asked for, or is nil.
+	alpha  int
+	chosen []int
+	// shift is added to the offset of each block.
+	shift uint64
 	// pix holds each plane that is needed, in rows of whole bytes, and in the file's byte order.
 	pix [][]byte
 }
@@ -165,6 +170,8 @@ func (p *page) findBands() {
 		}
 		if kind != premultipliedAlpha && kind != straightAlpha {
 			p.bands = append(p.bands, sample)
+		} else if p.alpha == 0 {
+			p.alpha = sample
 		}
 	}
 }
@@ -173,6 +180,9 @@ func (p *page) isGrey() bool { return p.photometric == whiteIsZero || p.photomet
 
 // bandsRead returns the samples that make the picture.
 func (p *page) bandsRead() []int {
+	if p.chosen != nil {
+		return p.chosen
+	}
 	if p.isGrey() {
 		return p.bands[:min(len(p.bands), 3)]
 	}

@@ -66,10 +66,11 @@ func (p *page) noData() (raw uint64, given bool) {
 	return math.Float64bits(value), true
 }
 
+// nearlyGreatest allows for writers that print the greatest float32 with too few digits to give its exact bits back.
+const nearlyGreatest = 3.4028e38
+
 // sample returns a reader of one sample's value. In a deep image, whose range counts, a missing value is NaN.
 func (p *page) sample(sample int) channel {
-	// Writers often print the greatest float32 with too few digits to give its exact bits back.
-	const nearlyGreatest = 3.4028e38
 	stored := p.stored(sample)
 	raw, given := p.noData()
 	if !given || !p.deep() {

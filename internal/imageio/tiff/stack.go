@@ -48,17 +48,19 @@ var (
 	imageJChannels = regexp.MustCompile(`\nchannels=(\d{1,9})`)
 )
 
+func numberAfter(pattern *regexp.Regexp, description string) (value int) {
+	if match := pattern.FindStringSubmatch(description); match != nil {
+		value, _ = strconv.Atoi(match[1]) // the pattern allows only digits
+	}
+	return value
+}
+
 func stackOf(first *page) (s stack) {
 	description := first.text(tagDescription)
-	number := func(pattern *regexp.Regexp) (value int) {
-		if match := pattern.FindStringSubmatch(description); match != nil {
-			value, _ = strconv.Atoi(match[1]) // the pattern allows only digits
-		}
-		return value
-	}
 	switch {
 	case strings.HasPrefix(description, "ImageJ="):
-		s = stack{channelPages: []int{0, 1, 2}[:min(number(imageJChannels), 3)], images: number(imageJImages)}
+		s.channelPages = []int{0, 1, 2}[:min(numberAfter(imageJChannels, description), 3)]
+		s.images = numberAfter(imageJImages, description)
 	case strings.Contains(description, "OME"):
 		s.channelPages = omeChannelPages(description)
 	}
