@@ -56,7 +56,10 @@ func unreadable(source review.Source, cause error) error {
 }
 
 func (p *Page) readerFor(source review.Source) imageio.Reader {
-	return imageio.Reader{MaxPixels: anySize, MaxFileBytes: anySize, IgnoreOrientation: source.ExifIgnored, ByWindow: p.isTiled()}
+	return imageio.Reader{
+		MaxPixels: anySize, MaxFileBytes: anySize, IgnoreOrientation: source.ExifIgnored, Colours: p.settings.Colours,
+		ByWindow: p.isTiled(), TileSize: p.settings.Tiles.Size,
+	}
 }
 
 // reserve returns an image's file once the plan has room to decode it.

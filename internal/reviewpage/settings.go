@@ -7,6 +7,7 @@ import (
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/folder"
+	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/tiles"
 )
 
@@ -17,6 +18,7 @@ type Settings struct {
 	Preprocess, Exif string
 	FastDecode       bool
 	CropLayers       int
+	Colours          imageio.Colours
 	// Tiles is zero unless the images were cut into tiles.
 	Tiles tiles.Layout
 	// Cleanup has the steps that concern one mask alone, and never drop it.
@@ -25,16 +27,18 @@ type Settings struct {
 
 func settingsOf(manifest *folder.Manifest) (Settings, error) {
 	s := Settings{Model: manifest.Model.Name, Fingerprint: manifest.Model.Fingerprint}
+	var bands, stretch string
 	err := errors.Join(
 		readFlags(manifest.Pixels, map[string]any{
 			"preprocess": &s.Preprocess, "exif": &s.Exif, "fast-decode": &s.FastDecode,
-			"tile": &s.Tiles.Size, "tile-overlap": &s.Tiles.Overlap,
+			"tile": &s.Tiles.Size, "tile-overlap": &s.Tiles.Overlap, "bands": &bands, "stretch": &stretch,
 		}),
 		readFlags(manifest.Masks, map[string]any{
 			"crop-n-layers": &s.CropLayers, "clip-to-box": &s.Cleanup.ClipToBox, "largest-part": &s.Cleanup.LargestPart,
 			"min-mask-region-area": &s.Cleanup.MinRegionArea, "grow": &s.Cleanup.Grow,
 		}),
 	)
+	err = errors.Join(err, readList(bands, s.Colours.Bands[:]), readList(stretch, s.Colours.Stretch[:]))
 	if err == nil && s.Tiles != (tiles.Layout{}) {
 		s.Tiles, err = tiles.NewLayout(s.Tiles.Size, s.Tiles.Overlap)
 	}
@@ -55,9 +59,18 @@ func readFlags(settings folder.Settings, variables map[string]any) error {
 	return nil
 }
 
+// readList fills the start of numbers from text such as "4,3,2".
+func readList[T any](text string, numbers []T) error {
+	var given []T
+	err := json.Unmarshal([]byte("["+text+"]"), &given)
+	copy(numbers, given)
+	return err
+}
+
 // Apply makes a model read images as the run did.
 func (s Settings) Apply(options *sambatch.Options) {
 	options.Preprocess, options.IgnoreOrientation, options.FastDecode = s.Preprocess, s.Exif == "ignore", s.FastDecode
+	options.Bands, options.Stretch = s.Colours.Bands, s.Colours.Stretch
 	if s.FastDecode {
 		options.CropLayers = s.CropLayers // they decide how much a JPEG is reduced
 	}
