@@ -8,7 +8,6 @@ import (
 	"net"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/server"
