@@ -20,6 +20,7 @@ type mergeSummary struct {
 	Left       int   `json:"left"`
 	OutOfDate  int   `json:"out_of_date"`
 	entrySummary
+	correctionSummary
 }
 
 func mergeCommand() *cobra.Command {
@@ -41,8 +42,15 @@ func mergeCommand() *cobra.Command {
 			shown := &imageProgress{out: command.ErrOrStderr()}
 			m, err := job.Merge(command.Context(), args[0], shown.Notice)
 			if err == nil && asJSON {
-				summary := mergeSummary{m.Shards, append([]int{}, m.Unfinished...), m.Done, m.Failed, m.Left, m.OutOfDate, summariseEntries(m.Entries)}
+				summary := mergeSummary{
+					m.Shards, append([]int{}, m.Unfinished...), m.Done, m.Failed, m.Left, m.OutOfDate,
+					summariseEntries(m.Entries), correctionSummary(m.Corrections),
+				}
 				err = json.NewEncoder(command.OutOrStdout()).Encode(summary)
+			}
+			if m.Uncorrected > 0 {
+				fmt.Fprintf(command.ErrOrStderr(), "new corrections wait for %s; their shards apply them when they run again\n",
+					counted(m.Uncorrected, "image"))
 			}
 			switch {
 			case err != nil:

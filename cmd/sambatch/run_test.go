@@ -43,7 +43,7 @@ func runTinyInto(t *testing.T, out, images string, args ...string) outcome {
 	return o
 }
 
-var bookkeeping = regexp.MustCompile(`^\.sambatch/(lock|preview|ledger)`)
+var bookkeeping = regexp.MustCompile(`^\.sambatch/(lock|preview|ledger|catalog|review)`)
 
 func filesIn(t *testing.T, out string) map[string]string {
 	files := map[string]string{}

@@ -34,8 +34,14 @@ type runSummary struct {
 	PlannedBytes int64   `json:"planned_bytes"`
 	PeakBytes    int64   `json:"peak_bytes"`
 	entrySummary
+	correctionSummary
 
 	Tuning []backend.Tuning `json:"tuning,omitempty"`
+}
+
+type correctionSummary struct {
+	Applied  int `json:"corrections_applied"`
+	SetAside int `json:"corrections_set_aside"`
 }
 
 func summarise(s job.Summary, model *sambatch.Model, seconds float64) runSummary {
@@ -45,7 +51,7 @@ func summarise(s job.Summary, model *sambatch.Model, seconds float64) runSummary
 		BandsLeftOut: s.Bands.Count, PagesLeftOut: s.Pages.Count, FilesLeftOut: s.Files.Count,
 		Batch: model.Plan().Batch, BatchLimit: model.Plan().BatchLimit,
 		Seconds: seconds, SlowestStage: s.Slowest, PeakBytes: model.PeakBytes(), Tuning: segmenter.TuningOf(model),
-		entrySummary: summariseEntries(s.Entries),
+		entrySummary: summariseEntries(s.Entries), correctionSummary: correctionSummary(s.Corrections),
 	}
 	var ids []string
 	for _, plan := range model.Plans() {
@@ -102,6 +108,8 @@ func reportState(stderr io.Writer, s job.State, out string) {
 	say(s.Bands.Count, "band", "left out: %s beyond the first three, first in %s", s.Bands.First)
 	say(s.Pages.Count, "page", "left out: %s after the first, first in %s", s.Pages.First)
 	say(s.Files.Count, "file", "left out: %s of image formats that cannot be read, first %s; convert them to PNG, TIFF or JPEG", s.Files.First)
+	say(s.Corrections.Applied, "correction", "applied: %s")
+	say(s.Corrections.SetAside, "correction", "set aside: %s; `sambatch serve %s` lists the reasons", out)
 	say(s.Edited, "file", "kept: %s that you edited")
 	say(s.Pruned, "result", "pruned: %s")
 	where := s.OutOfDateFiles

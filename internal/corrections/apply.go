@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/output"
 )
 
@@ -15,8 +16,9 @@ type Image struct {
 	// Request is the journal's digest of its prompts.
 	Request string
 	Objects []output.Object
-	// Classes are the run's. If they are nil, any class is taken.
-	Classes []string
+	// Classes are the run's. Automatic masks have none. AnyClass is for a caller that does not know them.
+	Classes  []string
+	AnyClass bool
 }
 
 // Object is one of the model's or an added one, as the corrections leave it.
@@ -61,7 +63,7 @@ func (r *Result) apply(c *Correction) error {
 	if !c.Picture.Is(r.image.Picture) {
 		return errors.New("the picture has changed")
 	}
-	if c.Class != "" && r.image.Classes != nil && !slices.Contains(r.image.Classes, c.Class) {
+	if c.Class != "" && !r.image.AnyClass && !slices.Contains(r.image.Classes, c.Class) {
 		return fmt.Errorf("the prompts have no class %q", c.Class)
 	}
 	o, err := r.objectOf(c)
@@ -70,7 +72,7 @@ func (r *Result) apply(c *Correction) error {
 		return err
 	case c.Action == Delete:
 		o.Deleted = true
-	case c.Action == Accept && c.Object.Mask != digest([]byte(o.Mask.COCO())):
+	case c.Action == Accept && c.Object.Mask != folder.Digest([]byte(o.Mask.COCO())):
 		return errors.New("the mask that it accepted has changed")
 	case c.Action == Accept:
 		o.Accepted = true
@@ -104,9 +106,19 @@ func (r *Result) change(o *Object, c *Correction) {
 		o.Change.Prompt = o.Prompt
 	}
 	if c.Class != "" {
-		number := slices.Index(r.image.Classes, c.Class)
+		number := ClassNumber(r.image.Classes, c.Class)
 		o.Class, o.Change.ClassName, o.Change.Class = c.Class, c.Class, &number
 	}
+}
+
+// ClassNumber returns -1 for an unknown name. Of equal names it takes the last, since Roboflow lists its project first.
+func ClassNumber(classes []string, name string) int {
+	for number, class := range slices.Backward(classes) {
+		if class == name {
+			return number
+		}
+	}
+	return -1
 }
 
 // Masks returns what the outputs are written from. A mask's Prompt is its id less one.

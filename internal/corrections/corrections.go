@@ -3,8 +3,6 @@
 package corrections
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/output"
 )
@@ -58,6 +57,11 @@ type Picture struct {
 	// Content is the file's digest. It still matches after a change of model, which Pixels may not.
 	Content     string `json:"content,omitempty"`
 	ExifIgnored bool   `json:"exif_ignored,omitempty"`
+}
+
+// PictureOf returns the picture that a record's results were made from.
+func PictureOf(r *folder.Record) Picture {
+	return Picture{r.Width, r.Height, r.Pixels, r.Content, r.ExifIgnored}
 }
 
 // Is reports whether both are the same picture.
@@ -128,9 +132,4 @@ func (c *Correction) Check() error {
 		}
 	}
 	return nil
-}
-
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:12])
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/output"
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
@@ -59,8 +60,11 @@ type History struct {
 }
 
 // Read returns an image's history.
-func (s Store) Read(image string) (h History, err error) {
+func (s Store) Read(image string) (h History) {
 	files, err := s.Files(image)
+	if err != nil {
+		h.Unreadable = append(h.Unreadable, fmt.Sprintf("the corrections of %s are set aside: %v; make that folder readable", image, err))
+	}
 	undone := map[string]bool{}
 	for _, file := range files {
 		path := filepath.Join(s.folderOf(image), file.Name())
@@ -75,7 +79,7 @@ func (s Store) Read(image string) (h History, err error) {
 		}
 	}
 	h.Standing = slices.DeleteFunc(h.Standing, func(c *Correction) bool { return undone[c.ID] })
-	return h, err
+	return h
 }
 
 func readFile(path string) (*Correction, error) {
@@ -111,7 +115,7 @@ func (h History) Digest() string {
 	if ids == nil {
 		return ""
 	}
-	return digest(ids)
+	return folder.Digest(ids)
 }
 
 // Save gives a correction its ID, and returns once its file is on the disk.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/output"
 )
 
@@ -31,12 +32,12 @@ type Target struct {
 type identity struct{ origin, modelMask, label string }
 
 func identityOf(o output.Object) identity {
-	id := identity{modelMask: "mask:" + digest([]byte(o.Mask.COCO()))}
+	id := identity{modelMask: "mask:" + folder.Digest([]byte(o.Mask.COCO()))}
 	id.origin = id.modelMask
 	if o.Prompt != nil {
 		prompt, _ := json.Marshal(output.StoredPromptOf(o.Prompt)) // prompts hold no NaN
 		label, _ := json.Marshal(o.Label)                          // this also takes the spaces out of the source id
-		id.origin, id.label = "prompt:"+digest(prompt), digest(label)
+		id.origin, id.label = "prompt:"+folder.Digest(prompt), folder.Digest(label)
 	}
 	return id
 }
@@ -53,7 +54,7 @@ func (r *Result) matching(origin, label string) (found []*Object) {
 
 // TargetOf takes one of the result's objects.
 func (r *Result) TargetOf(o *Object) *Target {
-	t := &Target{ID: o.ID, Of: o.identity.origin, Label: o.identity.label, Mask: digest([]byte(o.Mask.COCO()))}
+	t := &Target{ID: o.ID, Of: o.identity.origin, Label: o.identity.label, Mask: folder.Digest([]byte(o.Mask.COCO()))}
 	equals := r.matching(t.Of, t.Label)
 	t.Equals, t.Index = len(equals), slices.Index(equals, o)
 	t.Shared = len(r.matching(t.Of, "")) > len(equals)

@@ -12,9 +12,10 @@ type Corrections struct {
 	// Saved is a digest of which they are, and Effect of all that decides what they do to the masks.
 	Saved  string `json:"saved,omitempty"`
 	Effect string `json:"effect,omitempty"`
-	// Applied and SetAside count them.
-	Applied  int `json:"applied,omitempty"`
-	SetAside int `json:"set_aside,omitempty"`
+	// Applied and SetAside count them, and Unreadable the other files among them.
+	Applied    int `json:"applied,omitempty"`
+	SetAside   int `json:"set_aside,omitempty"`
+	Unreadable int `json:"unreadable,omitempty"`
 }
 
 // uncorrectedRecipe is that of the model's own masks.
@@ -37,11 +38,7 @@ func (r *Record) HasEditedMasks() bool {
 
 // WroteMasks reports whether these are the bytes that a run wrote. Format version 1 cannot tell, and is trusted.
 func (r *Record) WroteMasks(data []byte) bool {
-	result := r.Results[output.Masks.Name]
-	if result != nil && result.Before != nil && result.Before.stamp(0) != nil && result.Before.Files[0].Digest == Digest(data) {
-		return false // its successor has been announced, and may be of another picture
-	}
-	stamp := result.stamp(0)
+	stamp := r.Results[output.Masks.Name].stamp(0)
 	return stamp == nil || stamp.Digest == "" || stamp.Digest == Digest(data)
 }
 

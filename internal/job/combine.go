@@ -20,6 +20,7 @@ type State struct {
 	// Bands, Pages and Files count what was left out of the inputs.
 	Bands, Pages, Files LeftOut
 	Entries             Entries
+	Corrections         CorrectionCounts
 }
 
 // LeftOut is a count, and the first input that it concerns.
@@ -97,6 +98,7 @@ func (j *Job) takeStock(
 		own.AddToSplits(record, j.splitsOf(name))
 		j.countEntries(&state.Entries, record)
 		run.Count(index, j.outcomeOf(record))
+		state.Corrections.add(record)
 		countOutOfDate(record)
 		if record.IsDone() {
 			state.Bands.add(record.BandsLeftOut, name)
@@ -117,7 +119,8 @@ func (j *Job) takeStock(
 
 func (j *Job) outcomeOf(record *folder.Record) output.Outcome {
 	return output.Outcome{
-		Name: record.Image, Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image), Done: record.IsDone(), Error: record.Error,
+		IsCorrected: record.Corrections.Applied > 0,
+		Name:        record.Image, Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image), Done: record.IsDone(), Error: record.Error,
 		Size: image.Pt(record.Width, record.Height), Saved: record.Saved, Path: record.Location(), Place: record.Place,
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/corrections"
 	"github.com/sambatch/sambatch/internal/dataset"
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/imageio"
@@ -76,6 +77,9 @@ type Job struct {
 	prompts    *prompts.Set
 	transforms *output.Transforms
 	earlier    *earlierRun
+	// corrections is nil for a folder that has none. They name their classes as classes does.
+	corrections *corrections.Store
+	classes     []string
 	// placesPrompts says that the prompts depend on the images' georeferencing.
 	placesPrompts bool
 	// fullSizeOnly says that nerfstudio gets no smaller masks.

@@ -20,6 +20,8 @@ type Merged struct {
 	// Unfinished lists the shards that are still running, stopped early, never ran, or have lost files.
 	// If there is any, nothing was written.
 	Unfinished []int
+	// Uncorrected counts those of the images left that lack their latest corrections.
+	Uncorrected int
 	State
 }
 
@@ -44,6 +46,7 @@ func Merge(ctx context.Context, path string, notice func(string)) (m Merged, err
 	if m.Shards, err = j.restoreSplit(out); err != nil {
 		return m, err
 	}
+	j.openCorrections()
 	out.Inputs, out.Order, out.Notice = j.listInputs(), j.entries.Names(), notice
 	if err := out.ReadShards(); err != nil {
 		return m, err
@@ -113,10 +116,14 @@ func (j *Job) countShards(out *folder.Folder, m *Merged) error {
 				return err
 			}
 		}
+		isUncorrected := record.IsDone() && j.lacksCorrections(record)
+		if isUncorrected {
+			m.Uncorrected++
+		}
 		switch {
 		case record != nil && record.Status == folder.Failed:
 			m.Failed++
-		case record.IsDone() && j.isComplete(i, entry, record):
+		case record.IsDone() && !isUncorrected && j.isComplete(i, entry, record):
 			m.Done++
 		default:
 			m.Left++

@@ -97,10 +97,14 @@ func (j *Job) Run(ctx context.Context, stop <-chan struct{}, model *sambatch.Mod
 }
 
 func (r *running) run(ctx context.Context) error {
+	r.openCorrections()
 	if err := r.survey(ctx); err != nil {
 		return err
 	}
 	if err := r.folder.Begin(ctx, r.anyRevised || r.summary.Left > 0); err != nil {
+		return err
+	}
+	if err := r.saveCatalog(); err != nil {
 		return err
 	}
 	if r.prunesFirst {

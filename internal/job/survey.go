@@ -159,6 +159,7 @@ func (s *survey) revise(index int, entry inputs.Entry, record *folder.Record, co
 		s.notePlaceSettings(record, entry)
 		s.noteRequest(record)
 		s.noteLabels(record)
+		s.surveyCorrections(record)
 	}
 	if err := s.plan(index, entry, record); err != nil {
 		return err
@@ -186,7 +187,7 @@ func (s *survey) plan(index int, entry inputs.Entry, record *folder.Record) erro
 		s.work[index] = nothing
 		s.summary.Skipped++
 		return nil
-	case needs(lacking, output.FromEmbedding, output.FromPicture) || needs(lacking, output.FromMasks) && !record.Has(output.Masks):
+	case needs(lacking, output.FromEmbedding, output.FromPicture) || needs(lacking, output.FromMasks) && !record.HasModelMasks():
 		s.work[index] = decoding
 	default:
 		s.work[index] = building

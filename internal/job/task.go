@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/corrections"
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/geo"
 	"github.com/sambatch/sambatch/internal/inputs"
@@ -33,6 +34,9 @@ type task struct {
 	// lacking holds the kinds to make. Unless stored is nil, their masks are the folder's own.
 	lacking []*output.Kind
 	stored  []sambatch.Mask
+	// history is to be applied to the masks, unless they are from an edited file, which has editedCorrections instead.
+	history           corrections.History
+	editedCorrections *output.Corrected
 	// member is the file of an image in an archive, if its writer needs that.
 	member []byte
 	// memberPlace is the georeferencing of an image in an archive.
@@ -70,8 +74,9 @@ func (r *running) inputOf(t *task, archives *inputs.Cursor) sambatch.Input {
 // chooseKinds finds what an image lacks, and reads its masks if those files can be built from them.
 func (r *running) chooseKinds(t *task) {
 	r.noteLabels(t.record)
+	t.history = r.noteCorrections(t.record)
 	t.lacking = t.record.Lacks(r.kindsFor(t.index, t.entry))
-	if !needs(t.lacking, output.FromMasks, output.FromPicture) || !t.record.Has(output.Masks) {
+	if !needs(t.lacking, output.FromMasks, output.FromPicture) || !t.record.HasModelMasks() {
 		return
 	}
 	prompted := -1
@@ -79,8 +84,15 @@ func (r *running) chooseKinds(t *task) {
 		prompted = len(r.promptsFor(t.entry.Name).Wanted())
 	}
 	// Masks that were edited into something else are computed again, and the file is kept.
-	if data, err := r.folder.Read(output.MasksFile(t.entry.Name)); err == nil {
-		t.stored, _ = output.ParseMasks(data, image.Pt(t.record.Width, t.record.Height), prompted)
+	data, err := r.folder.Read(output.MasksFile(t.entry.Name))
+	if err != nil {
+		return
+	}
+	masks, corrected, err := output.ParseCorrectedMasks(data, image.Pt(t.record.Width, t.record.Height), prompted)
+	if err == nil && t.record.HasEditedMasks() {
+		t.stored, t.editedCorrections = masks, &corrected
+	} else {
+		t.stored = corrected.Undo(masks)
 	}
 }
 
@@ -196,6 +208,7 @@ func (r *running) save(ctx context.Context, t *task, result sambatch.Result) err
 		FullSizeOnly: r.fullSizeOnly, ReadMask: r.readMask,
 		IgnoredOrientation: func() (int, error) { return r.ignoredOrientation(t.entry) },
 	}
+	r.correct(t, img)
 	err := r.withOriginal(ctx, t, img, func() error { return r.folder.Save(t.record, t.lacking, img) })
 	if err != nil || !r.IsTiled() {
 		return err

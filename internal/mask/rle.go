@@ -106,30 +106,34 @@ func (r RLE) String() string {
 
 // Parse reads counts in COCO's string form, and reports whether they cover the given size exactly.
 func Parse(text string, width, height int) (RLE, bool) {
-	r := RLE{Width: width, Height: height}
-	left := int64(width) * int64(height)
+	counts, isWhole := appendCounts(nil, []byte(text), int64(width)*int64(height))
+	return RLE{width, height, counts}, isWhole
+}
+
+// appendCounts takes an empty slice, and the number of pixels that are left to cover.
+func appendCounts(counts []int64, text []byte, left int64) (_ []int64, isWhole bool) {
 	var value int64
 	shift := 0
-	for _, character := range []byte(text) {
+	for _, character := range text {
 		digit := character - '0'
 		if digit >= 0x40 || shift > 55 {
-			return r, false
+			return counts, false
 		}
 		value |= int64(digit&0x1f) << shift
 		if shift += 5; digit&0x20 != 0 {
 			continue
 		}
 		value = value << (64 - shift) >> (64 - shift)
-		if n := len(r.Counts); n > 2 {
-			value += r.Counts[n-2]
+		if n := len(counts); n > 2 {
+			value += counts[n-2]
 		}
 		if value < 0 || value > left {
-			return r, false
+			return counts, false
 		}
-		r.Counts, left = append(r.Counts, value), left-value
+		counts, left = append(counts, value), left-value
 		value, shift = 0, 0
 	}
-	return r, shift == 0 && left == 0
+	return counts, shift == 0 && left == 0
 }
 
 // runWriter builds counts from spans of ones, given in column-major order.

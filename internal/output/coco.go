@@ -40,6 +40,10 @@ type cocoWriter struct {
 	// onlyMasks leaves out boxes, and the entries that have no mask.
 	onlyMasks bool
 	notice    func(string)
+
+	// These are found only once a correction needs them.
+	categories map[string]json.RawMessage
+	lastFreeID int
 }
 
 func newCOCOWriter(run *Run) *cocoWriter {
@@ -105,7 +109,7 @@ func (c *cocoWriter) images() {
 			if given.Origin != nil {
 				fields.Set("file_name", AsText(img.Name)) // each file named its images from a folder of its own
 			}
-		case !img.Has(Masks.Name) || c.given.COCO != nil:
+		case !img.Has(Masks.Name) || c.given.COCO != nil && !img.IsCorrected:
 			continue
 		default:
 			fields.Set("id", imageID(img.Name))
@@ -130,39 +134,41 @@ func (c *cocoWriter) annotations() {
 		if c.err != nil {
 			return
 		}
-		if given := c.given.ByImage[img.Name]; given != nil {
-			c.answer(img, given, c.masksOf(img, len(given.Wanted())))
-			continue
+		given, highestID := c.given.ByImage[img.Name], -1
+		if given != nil {
+			highestID = len(given.Wanted())
 		}
-		for _, m := range c.masksOf(img, -1) {
-			fields := prompts.Fields{}
-			c.segment(fields, m)
-			c.identify(fields, img.Name, 0, m)
-			c.item(fields)
+		masks, corrected := c.masksOf(img, highestID)
+		if given != nil {
+			masks = c.answer(img, given, masks, corrected)
+		}
+		for _, m := range masks {
+			c.unprompted(img, m, corrected.Changes[m.Prompt+1])
 		}
 	}
 }
 
 // masksOf returns none for an image that failed, or whose mask file was edited into something else.
-func (c *cocoWriter) masksOf(img Outcome, prompts int) []sambatch.Mask {
+func (c *cocoWriter) masksOf(img Outcome, prompts int) ([]sambatch.Mask, Corrected) {
 	if !img.Has(Masks.Name) {
-		return nil
+		return nil, Corrected{}
 	}
 	data, err := c.run.Read(MasksFile(img.Name))
 	if err != nil {
 		c.fail(err)
-		return nil
+		return nil, Corrected{}
 	}
-	masks, err := ParseMasks(data, img.Size, prompts)
+	masks, corrected, err := ParseCorrectedMasks(data, img.Size, prompts)
 	if err != nil {
 		c.notice(fmt.Sprintf("%s is left out of %s: %v; mend it, or delete it and run again", MasksFile(img.Name), cocoFile, err))
 	}
-	return masks
+	return masks, corrected
 }
 
 // answer gives each object its mask. A COCO file's entries that have none, such as crowds, are passed on as they came.
-func (c *cocoWriter) answer(img Outcome, given *prompts.Image, masks []sambatch.Mask) {
-	fromCOCO, prompt := c.given.COCO != nil || c.given.Results, 0
+// It returns the masks that are left, which corrections have added.
+func (c *cocoWriter) answer(img Outcome, given *prompts.Image, masks []sambatch.Mask, corrected Corrected) []sambatch.Mask {
+	fromCOCO, prompt := c.keepsGivenIDs(), 0
 	for _, object := range given.Objects {
 		fields := object.Fields.Unpack()
 		fields.Respell("id", "image_id", "category_id", "iscrowd", "score")
@@ -170,7 +176,13 @@ func (c *cocoWriter) answer(img Outcome, given *prompts.Image, masks []sambatch.
 		if !c.keepsOwnIDs() {
 			given.Origin.JoinAnnotation(fields)
 		}
-		hasMask := !object.Crowd && len(masks) > 0 && masks[0].Prompt == prompt
+		change := corrected.Changes[prompt+1]
+		hasMask := !object.Crowd && len(masks) > 0 && masks[0].Prompt == prompt && !change.Added
+		isWanted := hasMask || fromCOCO && !c.onlyMasks && (object.Crowd || !corrected.isDeleted(prompt+1))
+		if hasMask && change.Class != nil {
+			object.Class = *change.Class
+			isWanted = !fromCOCO || c.setCategory(fields, img.Name, object.Class, change.ClassName)
+		}
 		if hasMask {
 			c.segment(fields, masks[0])
 			if !fromCOCO {
@@ -180,7 +192,7 @@ func (c *cocoWriter) answer(img Outcome, given *prompts.Image, masks []sambatch.
 		} else if c.form == "polygon" {
 			c.outlineGivenMask(fields, img)
 		}
-		if hasMask || fromCOCO && !c.onlyMasks {
+		if isWanted {
 			c.split.shiftID(fields, "category_id")
 			c.item(fields)
 		}
@@ -188,6 +200,7 @@ func (c *cocoWriter) answer(img Outcome, given *prompts.Image, masks []sambatch.
 			prompt++
 		}
 	}
+	return masks
 }
 
 // renameCollisions moves aside the fields that FiftyOne sets itself, since it fails on a second value.

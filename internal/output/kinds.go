@@ -165,6 +165,8 @@ type Outcome struct {
 	Place *geo.Reference
 	// Saved names the kinds whose files are whole and up to date.
 	Saved []string
+	// IsCorrected says that corrections have changed its masks.
+	IsCorrected bool
 }
 
 // Has reports whether the image belongs in a combined file that is built from a kind.

@@ -51,8 +51,6 @@ type origin struct {
 	Label
 	// prompt is in pixels.
 	prompt *sambatch.Prompt
-	// classNumber is the class's place among the run's.
-	classNumber int
 	// change is nil unless the object was corrected.
 	change *Change
 }
@@ -89,7 +87,7 @@ func (o origins) of(id int) origin {
 	}
 	found.change, found.prompt = &change, cmp.Or(change.Prompt, found.prompt)
 	if change.Class != nil {
-		found.Class, found.classNumber = change.ClassName, *change.Class
+		found.Class = change.ClassName
 	}
 	return found
 }
@@ -106,7 +104,7 @@ func (o origins) given(id int) origin {
 	if id < 1 || index >= len(o.objects) {
 		return origin{}
 	}
-	found := origin{Label: LabelOf(o.set, o.objects[index]), classNumber: o.objects[index].Class}
+	found := origin{Label: LabelOf(o.set, o.objects[index])}
 	if index < len(o.inPixels) {
 		found.prompt = &o.inPixels[index]
 	}

@@ -66,11 +66,11 @@ func writeRowsOf(rows *csv.Writer, run *Run, img Outcome, withUnits bool) error 
 	if err != nil {
 		return err
 	}
-	masks, err := ParseMasks(data, img.Size, -1)
+	masks, corrected, err := ParseCorrectedMasks(data, img.Size, -1)
 	if err != nil {
 		run.Notice(fmt.Sprintf("%s is left out of %s: %v; mend it, or delete it and run again", file, tableFile, err))
 	}
-	origins := originsOf(run.Prompts, img.Name, img.Size, run.Multimask)
+	origins := originsOf(run.Prompts, img.Name, img.Size, run.Multimask).with(corrected)
 	for _, m := range masks {
 		id := m.Prompt + 1
 		row := tableRow(img, id, m, origins.of(id))

@@ -55,7 +55,9 @@ func writeYOLOLabels(sink Sink, img *Image) error {
 			if outline == nil {
 				continue
 			}
-			if len(img.Objects) > 0 {
+			if change := img.Corrected.Changes[m.Prompt+1]; change.Class != nil {
+				class = *change.Class
+			} else if len(img.Objects) > 0 && !change.Added {
 				class = img.Objects[m.Prompt].Class
 			}
 			line := strconv.AppendInt(nil, int64(class), 10)

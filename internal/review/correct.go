@@ -86,7 +86,7 @@ func (f *Folder) correctionOf(change Change, o *opened) (*corrections.Correction
 	invalid := func(cause error) error {
 		return errkind.Mark(fmt.Errorf("the correction cannot be saved: %w", cause), ErrInvalid)
 	}
-	c := &corrections.Correction{Action: change.Action, Picture: pictureOf(o.record), Class: change.Class}
+	c := &corrections.Correction{Action: change.Action, Picture: corrections.PictureOf(o.record), Class: change.Class}
 	if change.Action == Add {
 		c.Class = cmp.Or(c.Class, cmp.Or(f.classes...))
 	} else {

@@ -114,17 +114,14 @@ func (f *Folder) read(s *snapshot, name string) (*opened, error) {
 	if !record.WroteMasks(data) {
 		o.Locked = file + " was edited by hand, or a run is replacing it; to correct an edited one here, delete it and run again"
 	}
-	if o.history, err = f.store.Read(name); err != nil {
-		return nil, err
+	o.history = f.store.Read(name)
+	img := corrections.Image{
+		Picture: corrections.PictureOf(record), Request: record.Request, Objects: objects,
+		Classes: s.catalog.Classes, AnyClass: s.catalog.Classes == nil && s.isPrompted(),
 	}
-	img := corrections.Image{Picture: pictureOf(record), Request: record.Request, Objects: objects, Classes: s.catalog.Classes}
 	o.result = corrections.Apply(img, o.history.Standing)
 	o.describe()
 	return o, nil
-}
-
-func pictureOf(r *folder.Record) corrections.Picture {
-	return corrections.Picture{Width: r.Width, Height: r.Height, Pixels: r.Pixels, Content: r.Content, ExifIgnored: r.ExifIgnored}
 }
 
 func (o *opened) describe() {
