@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/sambatch/sambatch/internal/testkit/parity"
+	"github.com/sambatch/sambatch/internal/testkit/smallhiera"
 )
 
 // review serves the workspace's folder, with the folder's own model, until stop is called.
@@ -87,7 +88,7 @@ func TestThePageRefusesWhatIsNotTheFolders(t *testing.T) {
 	w.write("private.png", smallPicture(t, 2))
 	w.expect([3]int{2, 0, 0}, "--save=masks")
 	for says, flags := range map[string][]string{
-		"other weights":       {"--model", "seeded:sam2.1_t"},
+		"other weights":       {"--model", smallhiera.Write(t, smallhiera.Variant{})},
 		"--preprocess sam":    {"--preprocess", "medsam"},
 		"with --exif apply; ": {"--exif", "ignore", "--model", parity.TinyModel()},
 	} {
