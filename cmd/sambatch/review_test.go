@@ -15,8 +15,8 @@ import (
 // The scene has a rectangle, an ellipse and a green triangle that a purple ellipse covers in part. The triangle's box
 // is far too large. Its class and the image's name would be markup, if they were not kept as text.
 const (
-	sceneName    = "a&b #1 100%.png"
-	scenePrompts = `{"image": "a&b #1 100%.png", "prompts": [{"box": [115, 41, 255, 133], "class": "brick"},` +
+	sceneName     = "a&b #1 100%.png"
+	reviewPrompts = `{"image": "a&b #1 100%.png", "prompts": [{"box": [115, 41, 255, 133], "class": "brick"},` +
 		`{"box": [0, 130, 200, 345], "class": "<b>sail"}, {"box": [274, 176, 384, 336], "class": "egg"}]}` + "\n"
 )
 
@@ -25,7 +25,7 @@ var greenTriangle = image.Rect(9, 215, 110, 332)
 func newSceneWorkspace(t *testing.T) *workspace {
 	w := newWorkspace(t)
 	w.write("ph/"+sceneName, string(parity.Read(t, "examples/tiny/scenes/scene0000.png")))
-	w.write("p.jsonl", scenePrompts)
+	w.write("p.jsonl", reviewPrompts)
 	return w
 }
 
@@ -67,7 +67,7 @@ func TestTheWorstMaskIsCorrectedInABrowserAndReachesTheOutputs(t *testing.T) {
 	b, w := openBrowser(t), newSceneWorkspace(t)
 	const save = "--save=embeddings,masks,coco,yolo"
 	w.write("ph/broken.png", "no image")
-	w.write("p.jsonl", scenePrompts+`{"image": "broken.png", "prompts": [{"box": [1, 1, 9, 9], "class": "egg"}]}`)
+	w.write("p.jsonl", reviewPrompts+`{"image": "broken.png", "prompts": [{"box": [1, 1, 9, 9], "class": "egg"}]}`)
 	w.expect([3]int{1, 0, 1}, save)
 	before, prompts := w.cocoBounds(), w.read("p.jsonl")
 	if isNear(before[1], greenTriangle) {
