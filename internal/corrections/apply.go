@@ -150,5 +150,5 @@ func (o *Object) Origin() string { return o.identity.origin }
 // SetAsideNotice tells the user of a correction that was not applied.
 func (c *Correction) SetAsideNotice(image string, cause error) string {
 	return fmt.Sprintf("%s/%s/%s.json is set aside: %v; correct the image again, or restore what it was made for",
-		FolderName, image, c.ID, cause)
+		folder.CorrectionsName, image, c.ID, cause)
 }

@@ -18,9 +18,6 @@ import (
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
 
-// FolderName is where an output folder keeps its corrections.
-const FolderName = "corrections"
-
 // mostBytes is far more than any mask takes.
 const mostBytes = 256 << 20
 
@@ -29,7 +26,7 @@ const mostBytes = 256 << 20
 type Store struct{ path string }
 
 // In returns the store of an output folder.
-func In(out string) Store { return Store{filepath.Join(out, FolderName)} }
+func In(out string) Store { return Store{filepath.Join(out, folder.CorrectionsName)} }
 
 // Changed returns when a correction was last saved, in nanoseconds, or 0 if there never was one.
 func (s Store) Changed() int64 {

@@ -22,6 +22,8 @@ import (
 const (
 	ManifestName = "run.json"
 	JournalName  = "journal.jsonl"
+	// CorrectionsName is a folder that runs only read.
+	CorrectionsName = "corrections"
 	// stateFolder holds what only sambatch reads, and the files that it moved aside.
 	stateFolder  = ".sambatch/"
 	ledgerName   = stateFolder + "ledger.json"

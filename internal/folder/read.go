@@ -66,7 +66,7 @@ func (s *NameSet) HasFile(name string) bool {
 // IsReserved reports whether a name is, or lies in, a place where some run would write.
 func IsReserved(name string) bool {
 	top := func(name string) string { return strings.Split(name, "/")[0] }
-	places := []string{ManifestName, JournalName, stateFolder}
+	places := []string{ManifestName, JournalName, CorrectionsName, stateFolder}
 	for _, kind := range output.Kinds {
 		places = append(append(places, kind.Combined), kind.FileNames("any", 0)...)
 		places = append(places, kind.CompanionPatterns...)

@@ -82,6 +82,9 @@ func (r *running) correct(t *task, img *output.Image) {
 		img.Corrected = *t.editedCorrections
 		return
 	}
+	for i := 0; i < len(t.history.Unreadable) && t.isFirst; i++ {
+		r.notice(t.history.Unreadable[i]) // the survey had no record of the image
+	}
 	changes := t.history.Changes()
 	if len(changes) == 0 || !slices.ContainsFunc(t.lacking, (*output.Kind).UsesMasks) {
 		return

@@ -185,7 +185,8 @@ func stateOf(o *corrections.Object) State {
 
 func (o *opened) listed() *listed {
 	l := &listed{Name: o.Name, HasMasks: true}
-	l.IsPending = o.Locked == "" && (o.history.Digest() != o.record.Corrections.Saved || !o.record.IsDone())
+	saved := o.history.Digest()
+	l.IsPending = o.Locked == "" && (saved != o.record.Corrections.Saved || saved != "" && !o.record.IsDone())
 	for _, object := range o.Objects {
 		l.add(object.ID, object.Class, object.State, object.Signs)
 	}
