@@ -202,7 +202,9 @@ def write_fixtures(folder: Path) -> None:
     grey = pixels[:, :, 0]
     sizes = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 250, "PhysicalSizeYUnit": "nm"}
     tifffile.imwrite(folder / "ome.tif", grey, compression="zlib", ome=True, bigtiff=True, byteorder=">", metadata=sizes)
-    tifffile.imwrite(folder / "imagej.tif", grey, compression="zlib", imagej=True, resolution=(4, 2), metadata={"unit": "um"})
+    tifffile.imwrite(
+        folder / "imagej.tif", grey, compression="zlib", imagej=True, resolution=(4, 2), metadata={"unit": "um"}
+    )
     tifffile.imwrite(folder / "printed.tif", grey, compression="zlib", resolution=(300, 300))
 
 

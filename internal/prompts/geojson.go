@@ -38,7 +38,8 @@ type geoJSONReader struct {
 	file labelFile
 	// system is the name in the file's "crs", or empty.
 	system string
-	// positions holds the latest feature's, and is used again for each.
+	// geometry and positions are the latest feature's, and are used again for each.
+	geometry  record
 	positions featurePositions
 	// taken and missed count the features that gave a prompt, and those that lie outside their rasters.
 	taken, missed int
@@ -149,7 +150,7 @@ func (g *geoJSONReader) readObject(list func() error) (isCollection bool, err er
 
 // noteSystem reads a "crs", as GeoJSON had it before RFC 7946 and as GDAL still writes it.
 func (g *geoJSONReader) noteSystem(value []byte) error {
-	if string(value) == "null" {
+	if value == nil || string(value) == "null" {
 		return nil
 	}
 	var crs, properties record
@@ -169,6 +170,7 @@ func (g *geoJSONReader) noteSystem(value []byte) error {
 	case g.system != "" && g.system != name:
 		return fmt.Errorf("it has two reference systems, %.80q and %.80q; put them in separate files", g.system, name)
 	}
+	g.checkedAll = g.checkedAll && g.system == name
 	g.system = name
 	return nil
 }
@@ -183,6 +185,13 @@ func (g *geoJSONReader) addFeature(feature []byte, line int) error {
 	geometry := g.record.get("geometry")
 	if g.record.find("geometry").key == nil && !strings.EqualFold(g.record.text("type"), "Feature") {
 		geometry = feature
+	}
+	// PostGIS names the system in each geometry.
+	if err := g.geometry.split(geometry, g.memory); err != nil {
+		return err
+	}
+	if err := cmp.Or(g.noteSystem(g.record.get("crs")), g.noteSystem(g.geometry.get("crs"))); err != nil {
+		return err
 	}
 	written := g.inner.text("image")
 	err := g.positions.read(geometry, g.memory)
