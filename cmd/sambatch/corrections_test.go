@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/imageio"
@@ -319,36 +321,26 @@ func TestTheReviewFindsAnArchivesMemberAndSkippedPrompts(t *testing.T) {
 func TestReviewersAndRunsShareAFolder(t *testing.T) {
 	const kinds = "--save=coco,yolo"
 	w := reviewedWorkspace(t, kinds)
-	saved, done := make(chan int), make(chan struct{})
+	const each = 30
+	var reviewers sync.WaitGroup
 	for range 2 {
 		f := w.review()
-		go func() {
-			count := 0
-			for isLast := false; !isLast || count == 0; {
-				select {
-				case <-done:
-					isLast = true
-				default:
-				}
-				// While --overwrite has removed the masks, the image is refused.
-				if count < 30 {
-					if _, err := f.Save(review.Change{Image: "b.png", Action: review.Add, Mask: square(1, 1)}); err == nil {
-						count++
-					}
-				} else {
-					<-done
+		reviewers.Go(func() {
+			for saved := 0; saved < each && !t.Failed(); time.Sleep(time.Millisecond) {
+				// An image is refused while --overwrite has removed its masks.
+				if _, err := f.Save(review.Change{Image: "b.png", Action: review.Add, Mask: square(1, 1)}); err == nil {
+					saved++
 				}
 			}
-			saved <- count
-		}()
+		})
 	}
 	for _, flag := range []string{"--prune", "--overwrite", "--prune"} {
 		if o := w.run(kinds, flag); o.status != exitDone {
 			t.Error(o.stderr)
 		}
 	}
-	close(done)
-	count := <-saved + <-saved
+	reviewers.Wait()
+	const count = 2 * each
 	if s := w.run(kinds).summary(t); s.Applied != count || strings.Count(w.read("out/yolo/labels/b.txt"), "\n") != count+1 {
 		t.Errorf("%d were saved: %+v", count, s)
 	}
@@ -356,6 +348,7 @@ func TestReviewersAndRunsShareAFolder(t *testing.T) {
 }
 
 func TestAKillWhileCorrectionsAreAppliedLosesNothing(t *testing.T) {
+	parity.OnlyInCI(t)
 	const kinds = "--save=coco,yolo"
 	w := reviewedWorkspace(t, kinds)
 	uncorrected := w.results("out")
@@ -363,7 +356,7 @@ func TestAKillWhileCorrectionsAreAppliedLosesNothing(t *testing.T) {
 	w.must(os.CopyFS(w.path("start"), os.DirFS(w.path("out"))))
 	w.run(kinds)
 	corrected := w.results("out")
-	for step := 1; ; step += 2 {
+	for step := 1; ; step++ {
 		w.remove("out")
 		w.must(os.CopyFS(w.path("out"), os.DirFS(w.path("start"))))
 		if !w.kill(step, kinds) {

@@ -67,7 +67,7 @@ func (f *Folder) Save(record *Record, kinds []*output.Kind, img *output.Image) e
 			next.Labels = record.Labels
 		}
 		if kind == output.Masks && next != old && record.Corrections.Effect != "" {
-			next.Uncorrected = record.uncorrectedRecipe()
+			next.Uncorrected = record.uncorrectedRecipe(kind)
 		}
 		successors[kind.Name] = next
 	}

@@ -18,9 +18,6 @@ type Corrections struct {
 	Unreadable int `json:"unreadable,omitempty"`
 }
 
-// uncorrectedRecipe is that of the model's own masks.
-func (r *Record) uncorrectedRecipe() string { return Digest([]byte(r.Pixels + " " + r.Request)) }
-
 // HasModelMasks reports whether the mask file has the model's masks for the image and its prompts as they are now,
 // whatever corrections it was written with.
 func (r *Record) HasModelMasks() bool {
@@ -28,7 +25,8 @@ func (r *Record) HasModelMasks() bool {
 	if result == nil || result.Of == "" || result.Trouble != "" || result.Before != nil {
 		return false
 	}
-	return result.Of == r.uncorrectedRecipe() || result.Uncorrected == r.uncorrectedRecipe()
+	recipe := r.uncorrectedRecipe(output.Masks)
+	return result.Of == recipe || result.Uncorrected == recipe
 }
 
 // HasEditedMasks reports whether the outputs follow a mask file that was edited by hand, and so no later correction.

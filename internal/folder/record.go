@@ -152,6 +152,13 @@ func (r *Record) Locate(source, path string) {
 
 // recipe is a digest of all that a kind's files depend on, beyond the manifest.
 func (r *Record) recipe(kind *output.Kind) string {
+	if kind.UsesMasks() && r.Corrections.Effect != "" {
+		return Digest([]byte(r.uncorrectedRecipe(kind) + r.Corrections.Effect))
+	}
+	return r.uncorrectedRecipe(kind)
+}
+
+func (r *Record) uncorrectedRecipe(kind *output.Kind) string {
 	switch kind.Source {
 	case output.FromEmbedding:
 		return Digest([]byte(r.Pixels))
@@ -163,9 +170,9 @@ func (r *Record) recipe(kind *output.Kind) string {
 		return r.placedRecipe(kind)
 	}
 	if kind.Simplifies && r.Simplify > 0 {
-		return Digest(fmt.Appendf(nil, "%s %s%s %g", r.Pixels, r.Request, r.Corrections.Effect, r.Simplify))
+		return Digest(fmt.Appendf(nil, "%s %s %g", r.Pixels, r.Request, r.Simplify))
 	}
-	return Digest([]byte(r.Pixels + " " + r.Request + r.Corrections.Effect))
+	return Digest([]byte(r.Pixels + " " + r.Request))
 }
 
 // UprightPlace is Place for the picture that the masks are of.

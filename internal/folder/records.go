@@ -28,6 +28,7 @@ type Records struct {
 	// Offsets run on from one file into the next, so a later file's records win.
 	files  []*os.File
 	starts []int64
+	end    int64
 	times  []int64
 	index  []uint64
 	// taken marks the entries that Take has given out.
@@ -57,6 +58,7 @@ func (f *Folder) readJournals(names ...string) (*Records, error) {
 			return nil, errors.Join(err, r.Close())
 		}
 	}
+	r.end = offset
 	slices.Sort(r.index)
 	r.taken = make([]bool, len(r.index))
 	return r, nil

@@ -2,6 +2,8 @@ package folder
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,6 +23,8 @@ const (
 
 // Catalog is what the last run knew of its data set, for those who have only the folder.
 type Catalog struct {
+	// Source is its --images.
+	Source  string         `json:"source"`
 	Classes []string       `json:"classes,omitempty"`
 	Splits  dataset.Splits `json:"splits,omitempty"`
 }
@@ -65,21 +69,43 @@ func (f *Folder) SaveReviewIndex(content wholefile.Content) error {
 	return wholefile.Write(f.Join(ReviewIndexName), content)
 }
 
-// Names returns each record's image once, in no order, without decoding the records.
-func (r *Records) Names() (names []string, err error) {
-	seen := make(map[string]bool, len(r.index))
-	for _, file := range r.files {
-		err := eachLine(file, func(line []byte) {
-			if name, ok := nameIn(line); ok && !seen[string(name)] {
-				names = append(names, string(name))
-				seen[names[len(names)-1]] = true
-			}
-		})
-		if err != nil {
+// Listed is what a journal says of an image, as far as that is known without decoding the record.
+type Listed struct {
+	Name string
+	// Hash changes with the record.
+	Hash           uint64
+	HasCorrections bool
+}
+
+// List returns each image once, in the order in which the journals first name them.
+func (r *Records) List() (list []Listed, err error) {
+	places := make(map[string]int, len(r.index))
+	note := func(line []byte) {
+		name, ok := nameIn(line)
+		if !ok {
+			return
+		}
+		place, isKnown := places[string(name)]
+		if !isKnown {
+			place = len(list)
+			list = append(list, Listed{Name: string(name)})
+			places[list[place].Name] = place
+		}
+		digest := sha256.Sum256(line)
+		list[place].Hash = binary.BigEndian.Uint64(digest[:])
+		list[place].HasCorrections = bytes.Contains(line, []byte(`"corrections":{`))
+	}
+	for i, file := range r.files {
+		// A run may have added lines since the records were opened, which Get does not see.
+		end := r.end
+		if i+1 < len(r.starts) {
+			end = r.starts[i+1]
+		}
+		if err := eachLine(io.NewSectionReader(file, 0, end-r.starts[i]), note); err != nil {
 			return nil, err
 		}
 	}
-	return names, nil
+	return list, nil
 }
 
 // Summary is Get without Results, which take most of the time.
@@ -87,6 +113,3 @@ func (r *Records) Summary(name string) *Record {
 	record, _ := r.findWith(name, parseWithoutResults)
 	return record
 }
-
-// StoredLine returns what the record was read from. The caller must not change it.
-func (r *Record) StoredLine() []byte { return r.line }

@@ -113,5 +113,5 @@ func (r *running) saveCatalog() error {
 	if !r.MakesMasks() {
 		return nil
 	}
-	return r.folder.SaveCatalog(folder.Catalog{Classes: r.classes, Splits: r.layout.Splits})
+	return r.folder.SaveCatalog(folder.Catalog{Source: r.source.name, Classes: r.classes, Splits: r.layout.Splits})
 }

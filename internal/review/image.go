@@ -117,7 +117,7 @@ func (f *Folder) read(s *snapshot, name string) (*opened, error) {
 	o.history = f.store.Read(name)
 	img := corrections.Image{
 		Picture: corrections.PictureOf(record), Request: record.Request, Objects: objects,
-		Classes: s.catalog.Classes, AnyClass: s.catalog.Classes == nil && s.isPrompted(),
+		Classes: s.catalog.Classes, AnyClass: s.isPrompted() && (s.catalog.Classes == nil || s.catalog.Source != record.Source),
 	}
 	o.result = corrections.Apply(img, o.history.Standing)
 	o.describe()

@@ -1,19 +1,18 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"hash/fnv"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/output"
@@ -104,95 +103,96 @@ func (f *Folder) load(ctx context.Context, known []*listed) (err error) {
 }
 
 func (f *Folder) listAll(ctx context.Context, s *snapshot, known []*listed) (anyNew bool, err error) {
-	names, err := s.records.Names()
+	entries, err := s.records.List()
 	if err != nil {
 		return false, err
 	}
-	s.images = make([]*listed, len(names))
+	s.images = make([]*listed, len(entries))
 	var next, read atomic.Int64
-	var group errgroup.Group
+	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
-		group.Go(func() error {
+		workers.Go(func() {
 			var scanner maskScanner
-			for i := next.Add(1) - 1; i < int64(len(names)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				record := s.records.Summary(names[i])
-				if record == nil || record.Status == folder.Absent || !filepath.IsLocal(filepath.FromSlash(record.Image)) && record.Error == "" {
-					continue
-				}
-				stamp, isCorrected := f.stampOf(s, record)
-				if at, found := findImage(known, record.Image); found && known[at].Stamp == stamp {
+			for i := next.Add(1) - 1; i < int64(len(entries)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				stamp, isCorrected := f.stampOf(s, entries[i])
+				if at, found := findImage(known, entries[i].Name); found && known[at].Stamp == stamp {
 					s.images[i] = known[at]
 					continue
 				}
-				s.images[i] = f.list(s, record, isCorrected, &scanner)
+				s.images[i] = f.list(s, entries[i].Name, isCorrected, &scanner)
 				s.images[i].Stamp = stamp
 				read.Add(1)
 			}
-			return ctx.Err()
 		})
 	}
-	err = errors.Join(group.Wait(), s.records.Err())
-	s.images = slices.DeleteFunc(s.images, func(l *listed) bool { return l == nil })
+	workers.Wait()
+	if err := cmp.Or(ctx.Err(), s.records.Err()); err != nil {
+		return false, err
+	}
 	slices.SortFunc(s.images, func(a, b *listed) int { return strings.Compare(a.Name, b.Name) })
-	return read.Load() > 0, err
+	return read.Load() > 0, nil
 }
 
 // stampOf looks at the sizes and times of an image's files, and reads none.
-func (f *Folder) stampOf(s *snapshot, record *folder.Record) (stamp uint64, isCorrected bool) {
+func (f *Folder) stampOf(s *snapshot, entry folder.Listed) (stamp uint64, isCorrected bool) {
 	hash := fnv.New64a()
-	hash.Write(record.StoredLine())
+	fmt.Fprintln(hash, entry.Hash)
 	addFile := func(info os.FileInfo, err error) {
 		if err == nil {
 			fmt.Fprintln(hash, info.Name(), info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	addFile(os.Stat(f.out.Join(output.MasksFile(record.Image))))
-	isCorrected = record.Corrections != folder.Corrections{}
+	addFile(os.Stat(f.out.Join(output.MasksFile(entry.Name))))
+	isCorrected = entry.HasCorrections
 	if s.version.corrections != 0 {
-		files, err := f.store.Files(record.Image)
+		files, err := f.store.Files(entry.Name)
 		for _, file := range files {
 			addFile(file.Info())
 		}
 		isCorrected = isCorrected || len(files) > 0 || err != nil
 	}
 	if isCorrected {
-		fmt.Fprintln(hash, s.catalog.Classes)
+		fmt.Fprintln(hash, s.catalog.Source, s.catalog.Classes)
 	}
 	return hash.Sum64(), isCorrected
 }
 
 // list takes the quick way through a mask file that is as a run wrote it.
-func (f *Folder) list(s *snapshot, record *folder.Record, isCorrected bool, scanner *maskScanner) *listed {
+func (f *Folder) list(s *snapshot, name string, isCorrected bool, scanner *maskScanner) *listed {
+	record := s.records.Summary(name)
+	if record == nil || record.Status == folder.Absent {
+		return &listed{Name: name}
+	}
 	if record.IsDone() && !isCorrected && slices.Contains(record.Saved, output.Masks.Name) {
-		l := &listed{Name: record.Image, HasMasks: true}
-		if scanner.scanFile(f.out.Join(output.MasksFile(record.Image)), record, l) {
+		l := &listed{Name: name, HasMasks: true}
+		if scanner.scanFile(f.out.Join(output.MasksFile(name)), record, l) {
 			return l
 		}
 	}
-	opened, err := f.read(s, record.Image)
+	opened, err := f.read(s, name)
 	if err != nil {
 		return unlisted(record, err)
 	}
 	return opened.listed()
 }
 
-// findClasses falls back on those in the mask files, for the folders of releases that stored no list.
+// findClasses adds those that only mask files have: of another --images, or of a release that stored no list.
 func (s *snapshot) findClasses() []string {
-	if s.catalog.Classes != nil {
-		return s.catalog.Classes
-	}
-	var classes []string
+	var more []string
 	seen := map[string]bool{"": true}
+	for _, class := range s.catalog.Classes {
+		seen[class] = true
+	}
 	for _, img := range s.images {
 		for _, class := range img.Classes {
 			if !seen[class] {
 				seen[class] = true
-				classes = append(classes, class)
+				more = append(more, class)
 			}
 		}
 	}
-	slices.Sort(classes)
-	return classes
+	slices.Sort(more)
+	return slices.Concat(s.catalog.Classes, more)
 }
 
 func (s *snapshot) isPrompted() bool { return s.manifest.Masks["prompts"] != nil }

@@ -110,7 +110,7 @@ func syntheticFolder(t testing.TB, images int) (out string) {
 	}
 	write(t, out, folder.JournalName, journal)
 	write(t, out, folder.ManifestName, []byte(`{"format_version": 2, "pixels": {}, "arithmetic": {}, "masks": {"prompts": "given"}}`))
-	write(t, out, ".sambatch/catalog.json", []byte(`{"classes": ["cat", "dog", "é \"1\""],
+	write(t, out, ".sambatch/catalog.json", []byte(`{"source": "/data/images", "classes": ["cat", "dog", "é \"1\""],
 		"splits": [{"name": "train", "folders": ["train"]}, {"name": "val", "folders": ["val"]}]}`))
 	return out
 }
