@@ -117,7 +117,7 @@ func (f *Folder) read(s *snapshot, name string) (*opened, error) {
 	o.history = f.store.Read(name)
 	img := corrections.Image{
 		Picture: corrections.PictureOf(record), Request: record.Request, Objects: objects,
-		Classes: s.catalog.Classes, AnyClass: s.catalog.Classes == nil && s.isPrompted(),
+		Classes: s.catalog.Classes, AnyClass: s.isPrompted() && (s.catalog.Classes == nil || s.catalog.Source != record.Source),
 	}
 	o.result = corrections.Apply(img, o.history.Standing)
 	o.describe()
@@ -185,7 +185,8 @@ func stateOf(o *corrections.Object) State {
 
 func (o *opened) listed() *listed {
 	l := &listed{Name: o.Name, HasMasks: true}
-	l.IsPending = o.Locked == "" && (o.history.Digest() != o.record.Corrections.Saved || !o.record.IsDone())
+	saved := o.history.Digest()
+	l.IsPending = o.Locked == "" && (saved != o.record.Corrections.Saved || saved != "" && !o.record.IsDone())
 	for _, object := range o.Objects {
 		l.add(object.ID, object.Class, object.State, object.Signs)
 	}
