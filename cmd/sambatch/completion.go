@@ -26,6 +26,7 @@ var flagChoices = map[string][]string{
 	"gpu":               append(devices.CatalogNames(), allGPUs),
 	"model":             families.Names(),
 	"onnx-provider":     {"cpu", "cuda", "tensorrt"},
+	"pages":             {"first", "all"},
 	"precision":         devices.Precisions,
 	"preprocess":        {"sam", "medsam", "micro-sam"},
 	"save":              job.Kinds,

@@ -19,6 +19,7 @@ type runFlags struct {
 	engine, exif, shard, snapshot, trace string
 	json                                 bool
 	dataset                              datasetFlags
+	scientific                           scientificFlags
 	automatic                            *pflag.FlagSet
 }
 
@@ -40,6 +41,7 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	flags.AddFlagSet(f.automatic)
 	f.addCleanup(flags)
 	f.addTiles(flags)
+	f.addScientific(flags)
 
 	flags.StringVar(&f.EmbeddingType, "embedding-type", output.EmbeddingTypes[0], "fp32, or fp16 for saved embeddings of half the size")
 	flags.StringVar(&f.COCOForm, "coco-segmentation", "rle", "rle (a string), counts (a list) or polygon")
@@ -101,6 +103,9 @@ func (f *runFlags) settleAllButImages(flags *pflag.FlagSet) (err error) {
 		f.Save = job.Kinds[1:3]
 	}
 	if err := f.settleTiles(flags); err != nil {
+		return err
+	}
+	if err := f.settleScientific(flags); err != nil {
 		return err
 	}
 	if flags.Changed("shard") {

@@ -99,8 +99,8 @@ func reportState(stderr io.Writer, s job.State, out string) {
 			fmt.Fprintln(stderr, printable(fmt.Sprintf(format, append([]any{counted(count, noun)}, args...)...)))
 		}
 	}
-	say(s.Bands.Count, "band", "left out: %s beyond the first three, first in %s", s.Bands.First)
-	say(s.Pages.Count, "page", "left out: %s after the first, first in %s", s.Pages.First)
+	say(s.Bands.Count, "band", "left out: %s beyond the first three, first in %s; --bands chooses others", s.Bands.First)
+	say(s.Pages.Count, "page", "left out: %s after the first, first in %s; --pages all takes every slice of a TIFF, and --bands other channels", s.Pages.First)
 	say(s.Files.Count, "file", "left out: %s of image formats that cannot be read, first %s; convert them to PNG, TIFF or JPEG", s.Files.First)
 	say(s.Edited, "file", "kept: %s that you edited")
 	say(s.Pruned, "result", "pruned: %s")

@@ -34,6 +34,8 @@ type Record struct {
 	// Source is the run's --images. Path is the image's file or archive, unless that is Image inside Source.
 	Source string `json:"source,omitempty"`
 	Path   string `json:"path,omitempty"`
+	// Page is the slice of that file, from 1, where each is an image of its own.
+	Page int `json:"page,omitempty"`
 	// Gone says that the file was not there.
 	Gone bool `json:"gone,omitempty"`
 	Seen

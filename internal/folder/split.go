@@ -38,6 +38,7 @@ type Split struct {
 	Encoding   string   `json:"encoding,omitempty"`
 	Transforms string   `json:"transforms,omitempty"`
 	Prune      bool     `json:"prune,omitempty"`
+	AllPages   bool     `json:"all_pages,omitempty"`
 	// Layout has the prompt files and the data set's splits.
 	Layout   *dataset.Layout `json:"layout,omitempty"`
 	Reading  prompts.Reading `json:"reading,omitzero"`

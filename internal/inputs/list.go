@@ -17,6 +17,8 @@ type Entry struct {
 	Path string
 	// Member counts an archive's members from 1, and is 0 for a plain file.
 	Member int
+	// Page counts the slices of a stack from 1, and is 0 for a whole file.
+	Page int
 	// Bytes and Modified are zero for a plain file until Stat.
 	Bytes, Modified int64
 	// ArchiveModified is the time of a member's archive.

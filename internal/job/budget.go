@@ -78,7 +78,7 @@ func (j *Job) measureImages() (largestBytes int64, mean output.Size) {
 // measure returns an image's size, and what decoding it takes. What cannot be found out is 0.
 func (j *Job) measure(entry inputs.Entry, archives *inputs.Sampler) (size image.Point, needBytes int64) {
 	if entry.Member == 0 {
-		return j.reader().Measure(entry.Path)
+		return j.readerFor(entry).Measure(entry.Path)
 	}
 	if content := archives.Open(entry); content != nil {
 		return j.reader().MeasureStream(content, entry.Bytes)

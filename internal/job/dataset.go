@@ -24,6 +24,9 @@ func (j *Job) findInputs() error {
 	if j.IsPrompted() || j.Saves("coco", "yolo", "table") { // looking around holds every name in memory
 		j.layout = dataset.Around(j.Images, j.entries, j.Prompts, j.Encoding)
 	}
+	if j.AllPages {
+		j.entries = j.entries.WithPages()
+	}
 	return j.readPrompts()
 }
 

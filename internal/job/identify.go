@@ -32,7 +32,7 @@ func (s *survey) identify(ctx context.Context) error {
 	chosen := slices.Clone(s.work)
 	start := func(t *task, input *sambatch.Input) (goesOn bool) {
 		if t.entry.Member == 0 {
-			t.content = s.contentOf(t.entry.Path)
+			t.content = s.contentOfEntry(t.entry)
 		}
 		if t.entry.Err != nil || t.hasSameContent() && t.record.ExifIgnored == s.Options.IgnoreOrientation {
 			settle(t)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/dataset"
@@ -32,7 +33,7 @@ type Config struct {
 	Dataset                             *dataset.Dataset
 	COCOForm, Encoding, EmbeddingType   string
 	Multimask, Invert, Overwrite, Prune bool
-	ExifGiven                           bool
+	ExifGiven, AllPages                 bool
 	// ModelsPredIoU says that no flag has set Auto.PredIoUThresh, so that the model's own default applies.
 	ModelsPredIoU bool
 	Reading       prompts.Reading
@@ -90,6 +91,8 @@ type Job struct {
 	mapNames []string
 	// meanSize is that of the images which Budget has measured, if any.
 	meanSize output.Size
+	// stackDigests gives a function for each stackVersion.
+	stackDigests sync.Map
 }
 
 // New reads everything but the images.

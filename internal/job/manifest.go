@@ -23,6 +23,7 @@ func (j *Job) manifest(model *sambatch.Model) *folder.Manifest {
 		ExifGiven:  j.ExifGiven,
 	}
 	maps.Copy(m.Pixels, j.tileSettings())
+	maps.Copy(m.Pixels, j.scientificSettings())
 	if plan.Precision == "int8" && plan.Device.ID != "cpu" {
 		m.Arithmetic["device"] = "cuda" // a GPU's int8 rounds differently from the CPU's
 	}

@@ -29,7 +29,7 @@ func (j *Job) split() folder.Split {
 		Count: j.Shard.Count, Model: j.Model, Save: j.Save, COCOForm: j.COCOForm, Encoding: j.Encoding, Prune: j.Prune,
 		Images: absolute(j.Images), Source: j.source.name, Transforms: absolute(j.Transforms),
 		Layout: j.layout.Absolute(), Reading: j.Reading, Simplify: j.Simplify,
-		Skips: len(j.skipped()) > 0,
+		Skips: len(j.skipped()) > 0, AllPages: j.AllPages,
 	}
 }
 
@@ -78,6 +78,7 @@ func (j *Job) restoreSplit(out *folder.Folder) (int, error) {
 	j.Model, j.Save, j.COCOForm, j.Images, j.Transforms, j.Encoding = s.Model, s.Save, s.COCOForm, s.Images, s.Transforms, s.Encoding
 	j.kinds, j.source.name, j.Prune = output.Select(s.Save), s.Source, s.Prune
 	j.layout, j.Reading, j.Simplify = s.Layout, s.Reading, s.Simplify
+	j.AllPages = s.AllPages
 	list, err := os.Open(out.Join(folder.ListName))
 	if err == nil {
 		defer list.Close()

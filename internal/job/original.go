@@ -78,7 +78,7 @@ func (r *running) loadAgain(t *task) (file *imageio.File, err error) {
 	if t.entry.Member > 0 {
 		file, err = r.reader().Inspect(t.member)
 	} else {
-		file, err = r.reader().Load(t.entry.Path)
+		file, err = r.readerFor(t.entry).Load(t.entry.Path)
 	}
 	if err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func (r *running) contentOfFile(t *task, file *imageio.File) string {
 	if now.Err == nil && hasSameStat(t.record, now) {
 		return t.record.Content
 	}
-	return r.contentOf(t.entry.Path)
+	return r.contentOfEntry(now)
 }
 
 // hasChanged forgets the file's time, so that the next run looks at its content.

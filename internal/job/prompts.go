@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -24,8 +25,12 @@ func (j *Job) readPrompts() (err error) {
 	}
 	defer collectEagerly()()
 	names := slices.AppendSeq(make([]string, 0, j.entries.Len()), j.entries.Names())
-	j.prompts, err = j.layout.Read(j.Images, names, j.promptOptions())
-	return err
+	pagesByStack := j.pagesByStack(names)
+	names = slices.AppendSeq(names, maps.Keys(pagesByStack))
+	if j.prompts, err = j.layout.Read(j.Images, names, j.promptOptions()); err != nil {
+		return err
+	}
+	return j.spreadOverPages(pagesByStack)
 }
 
 func (j *Job) promptOptions() prompts.Options {

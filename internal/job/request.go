@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sambatch/sambatch/internal/folder"
+	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/prompts"
 )
 
@@ -44,7 +45,7 @@ func (j *Job) noteRequest(record *folder.Record) {
 	}
 	now := folder.Seen{Bytes: info.Size(), Modified: info.ModTime().UnixNano(), Content: record.ROI.Content}
 	if now != record.ROI || now.Content == "" {
-		now.Content = j.contentOf(path)
+		now.Content = contentOf(j.maskReader(), path)
 	}
 	// Format version 1 knew an ROI mask by its size and time.
 	if record.Request == folder.Digest(fmt.Appendf(nil, "[%d,%d]", now.Bytes, now.Modified)) {
@@ -54,8 +55,8 @@ func (j *Job) noteRequest(record *folder.Record) {
 }
 
 // contentOf returns an image file's digest, or "" if it cannot be read. Decoding it will then say why.
-func (j *Job) contentOf(path string) string {
-	if j.reader().CheckPath(path) != nil {
+func contentOf(reader imageio.Reader, path string) string {
+	if reader.CheckPath(path) != nil {
 		return ""
 	}
 	return folder.DigestOfFile(path)

@@ -18,7 +18,14 @@ func (j *Job) findROI(name string) (string, os.FileInfo) {
 	if j.ROI == "" {
 		return "", nil
 	}
-	for _, candidate := range []string{name + ".png", strings.TrimSuffix(name, path.Ext(name)) + ".png", name} {
+	withPNG := func(name string) []string {
+		return []string{name + ".png", strings.TrimSuffix(name, path.Ext(name)) + ".png"}
+	}
+	candidates := append(withPNG(name), name)
+	if stack := j.stackOf(name); stack != name {
+		candidates = append(candidates, withPNG(stack)...)
+	}
+	for _, candidate := range candidates {
 		file := filepath.Join(j.ROI, filepath.FromSlash(candidate))
 		if info, err := os.Stat(file); err == nil {
 			return file, info

@@ -43,7 +43,7 @@ func (s source) locate(entry inputs.Entry) string {
 // claim makes a record this run's.
 func (s source) claim(record *folder.Record, entry inputs.Entry) {
 	record.Locate(s.name, output.AsText(s.locate(entry)))
-	record.Gone = false
+	record.Gone, record.Page = false, entry.Page
 }
 
 // holds reports whether a record was made from the file at the entry's place.

@@ -4,7 +4,7 @@ package job
 func (j *Job) splitNames() []string { return j.layout.Splits.Names() }
 
 // splitsOf returns the parts that an image belongs to, in that order.
-func (j *Job) splitsOf(image string) []string { return j.layout.Splits.Of(image) }
+func (j *Job) splitsOf(image string) []string { return j.layout.Splits.Of(j.stackOf(image)) }
 
 // splitOf returns the first of them, or "".
 func (j *Job) splitOf(image string) string {

@@ -48,7 +48,7 @@ func (r *running) newTask(index int, entry inputs.Entry) *task {
 
 // inputOf gives an entry that cannot be read an empty input. That fails in its turn, and finish gives the reason.
 func (r *running) inputOf(t *task, archives *inputs.Cursor) sambatch.Input {
-	input := sambatch.Input{Name: t.entry.Name, Path: t.entry.Path}
+	input := sambatch.Input{Name: t.entry.Name, Path: t.entry.Path, Page: t.entry.Page}
 	if t.entry.Err == nil && t.entry.Member > 0 {
 		input.Data, t.entry.Err = archives.Read(t.entry, r.reader())
 		t.content = folder.Digest(input.Data)
@@ -115,7 +115,7 @@ func (r *running) prepare(t *task, input *sambatch.Input, decoded sambatch.Decod
 // digestFile reads the file a second time, from the system's cache. If it has changed since its turn began, its
 // digest and time are left out, so that the next run decodes it to see.
 func (r *running) digestFile(t *task) {
-	t.content = r.contentOf(t.entry.Path)
+	t.content = r.contentOfEntry(t.entry)
 	now := t.entry
 	now.Stat()
 	if now.Err != nil || now.Bytes != t.entry.Bytes || now.Modified != t.entry.Modified {

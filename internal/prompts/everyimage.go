@@ -1,5 +1,7 @@
 package prompts
 
+import "path"
+
 // everyImage is the name that gives all images the same prompts.
 const everyImage = "*"
 
@@ -23,6 +25,9 @@ func (r *reader) spreadCommon() (err error) {
 	}
 	delete(r.ByImage, everyImage)
 	for _, name := range r.names.inFolder() {
+		if _, isPage := r.names.exact(path.Dir(name)); isPage {
+			continue // it will get its stack's prompts
+		}
 		if own := r.ByImage[name]; own != nil {
 			own.Objects, err = appendWithin(r.memory, own.Objects, common.Objects...)
 		} else {
