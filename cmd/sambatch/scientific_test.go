@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"image"
+	"os"
 	"strings"
 	"testing"
 
@@ -77,6 +78,24 @@ func TestScientificFlagsAreAmongAFoldersSettingsOnlyWhenGiven(t *testing.T) {
 			t.Errorf("%s: status %d: %s", flag, o.status, o.stderr)
 		}
 	}
+}
+
+func TestATIFFThatIsTooLargeToTakeWholeIsReadInTiles(t *testing.T) {
+	const width, height, start = 33_000, 8000, 1 << 10
+	header := testtiff.Encode(testtiff.Page{
+		Size: image.Pt(1, 1), Sample: func(_, _, _ int) float64 { return 0 },
+		Numbers: map[uint16][]uint32{256: {width}, 257: {height}, 278: {height}, 273: {start}, 279: {0}},
+	})
+	w := newWorkspace(t, "large.tif")
+	w.write("ph/large.tif", string(header))
+	w.must(os.Truncate(w.path("ph/large.tif"), start+width*height))
+	for flags, cause := range map[string]string{"--save masks": "--tile", "--tile 256 --max-pixels 250000000": "--max-pixels"} {
+		o := runTiny(t, w.path("ph"), append(strings.Fields(flags), "--prompts", w.path("p.jsonl"))...)
+		if o.status == 0 || !strings.Contains(o.stderr, cause) {
+			t.Errorf("%s: status %d: %s", flags, o.status, o.stderr)
+		}
+	}
+	w.expect([3]int{1, 0, 0}, "--tile", "256", "--save", "masks")
 }
 
 func TestScientificFlagsThatMeanNothingAreRefused(t *testing.T) {

@@ -130,6 +130,14 @@ func (f *File) checkPixels(size image.Point, byWindow bool) error {
 		size.X, size.Y, limit, tileAdvice(f.format == tiffFormat && !byWindow))
 }
 
+// SuggestTiles adds that remedy to an error for want of memory, if it would help.
+func (f *File) SuggestTiles(noRoom error) error {
+	if f.format != tiffFormat || f.reader.ByWindow {
+		return noRoom
+	}
+	return fmt.Errorf("%w, or add --tile 1024 to read it in parts", noRoom)
+}
+
 func tileAdvice(helps bool) string {
 	if helps {
 		return "add --tile 1024 to read it in parts, "

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -224,6 +225,29 @@ func TestAHugeTIFFIsReadInPart(t *testing.T) {
 	} {
 		_, err := r.Load(path)
 		wantError(t, err, cause)
+	}
+}
+
+func TestConcurrentCoarseWindowsHoldNoMoreThanIsPlanned(t *testing.T) {
+	liveBytes := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	file, before := must(Reader{ByWindow: true}.Load(hugeTIFF(t))), liveBytes()
+	w := must(file.Windows(t.Context()))
+	defer w.Close()
+	// Together they pass over more pixels than the plan has bytes.
+	const width, parts = 10_000, 10
+	height := int(file.NeedBytes/width/parts) + 200
+	var readers sync.WaitGroup
+	for i := range parts {
+		readers.Go(func() { must(w.Read(t.Context(), image.Rect(i*width, 0, (i+1)*width, height), 256)) })
+	}
+	readers.Wait()
+	if held := liveBytes() - before; held > file.NeedBytes {
+		t.Errorf("it holds %d bytes, and is said to need %d", held, file.NeedBytes)
 	}
 }
 

@@ -67,8 +67,9 @@ func (r *run) withRoomFor(ctx context.Context, j *job, work func(given image.Ima
 	if file == nil {
 		return work(given, nil)
 	}
-	if j.err = r.first.Admit(file.NeedBytes); j.err != nil {
-		return nil //nolint:nilerr // the image fails, and the run goes on
+	if err := r.first.Admit(file.NeedBytes); err != nil {
+		j.err = file.SuggestTiles(err)
+		return nil
 	}
 	bytes := min(file.NeedBytes, r.first.DecodeBytes)
 	if err := r.room.Acquire(ctx, bytes); err != nil {
