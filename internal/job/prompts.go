@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -24,10 +25,14 @@ func (j *Job) readPrompts(locate prompts.Locator) (err error) {
 	}
 	defer collectEagerly()()
 	names := slices.AppendSeq(make([]string, 0, j.entries.Len()), j.entries.Names())
+	pagesByStack := j.pagesByStack(names)
+	names = slices.AppendSeq(names, maps.Keys(pagesByStack))
 	options := j.promptOptions()
 	options.Locate = locate
-	j.prompts, err = j.layout.Read(j.Images, names, options)
-	return err
+	if j.prompts, err = j.layout.Read(j.Images, names, options); err != nil {
+		return err
+	}
+	return j.spreadOverPages(pagesByStack)
 }
 
 func (j *Job) promptOptions() prompts.Options {
