@@ -84,7 +84,7 @@ func (b *browser) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
 
 func (b *browser) waitUntil(condition string) {
 	b.Helper()
-	for deadline := time.Now().Add(time.Minute); !evaluate[bool](b, "Boolean("+condition+")"); {
+	for deadline := time.Now().Add(30 * time.Second); !evaluate[bool](b, "Boolean("+condition+")"); {
 		if time.Now().After(deadline) {
 			b.Fatalf("never true: %s\nthe page says:\n%s", condition, evaluate[string](b, "document.body.innerText"))
 		}

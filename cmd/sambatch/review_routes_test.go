@@ -83,6 +83,24 @@ func TestAClickOnThePageGivesTheRunsMask(t *testing.T) {
 	}
 }
 
+func TestThePageShowsASlicesOwnPixels(t *testing.T) {
+	w := stackWorkspace(t)
+	w.expect([3]int{4, 0, 0}, "--pages=all", "--save=masks")
+	address, _ := w.review()
+	const name = "cells.tif/page-0003.tif"
+	want := objectIn(t, askAPI(t, 200, "GET", address+"review/image?id=1&image="+name, ""))
+	step := fmt.Sprintf(`{"image": %q, "id": 1, "prompt": %s, "encode": true}`, name, want.Prompt)
+	if got := objectIn(t, askAPI(t, 200, "POST", address+"review/correct", step)); got.Digest != want.Digest {
+		t.Errorf("the click gives %d pixels, and the run gave %d", got.Area, want.Area)
+	}
+	// Only the third slice is bright here.
+	picture, err := jpeg.Decode(strings.NewReader(askAPI(t, 200, "GET", address+"review/picture?window=62,30,68,36&side=6&image="+name, "")))
+	w.must(err)
+	if level, _, _, _ := picture.At(3, 3).RGBA(); level < 0x8000 {
+		t.Errorf("the level is %#x", level)
+	}
+}
+
 func TestThePageRefusesWhatIsNotTheFolders(t *testing.T) {
 	w := newWorkspace(t, "a.png", "b.png")
 	w.write("private.png", smallPicture(t, 2))

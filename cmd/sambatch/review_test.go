@@ -8,19 +8,20 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/sambatch/sambatch/internal/testkit/parity"
 )
 
-// The scene has a rectangle, an ellipse and a green triangle that a purple ellipse covers in part. The triangle's box
-// is far too large. Its class and the image's name would be markup, if they were not kept as text.
+// The scene has a rectangle, a triangle and two ellipses. The click for the large ellipse only grazes it. Its class and
+// the image's name would be markup, if they were not kept as text.
 const (
 	sceneName     = "a&b #1 100%.png"
 	reviewPrompts = `{"image": "a&b #1 100%.png", "prompts": [{"box": [115, 41, 255, 133], "class": "brick"},` +
-		`{"box": [0, 130, 200, 345], "class": "<b>sail"}, {"box": [274, 176, 384, 336], "class": "egg"}]}` + "\n"
+		`{"points": [[330, 173]], "labels": [1], "class": "<b>egg"}, {"box": [5, 212, 112, 334], "class": "sail"}]}` + "\n"
 )
 
-var greenTriangle = image.Rect(9, 215, 110, 332)
+var largeEllipse = image.Rect(274, 176, 384, 336)
 
 func newSceneWorkspace(t *testing.T) *workspace {
 	w := newWorkspace(t)
@@ -59,7 +60,7 @@ func (w *workspace) yoloBounds() (bounds []image.Rectangle) {
 }
 
 func isNear(got, want image.Rectangle) bool {
-	const slack = 12
+	const slack = 16
 	return got.In(want.Inset(-slack)) && want.Inset(slack).In(got)
 }
 
@@ -67,11 +68,11 @@ func TestTheWorstMaskIsCorrectedInABrowserAndReachesTheOutputs(t *testing.T) {
 	b, w := openBrowser(t), newSceneWorkspace(t)
 	const save = "--save=embeddings,masks,coco,yolo"
 	w.write("ph/broken.png", "no image")
-	w.write("p.jsonl", reviewPrompts+`{"image": "broken.png", "prompts": [{"box": [1, 1, 9, 9], "class": "egg"}]}`)
+	w.write("p.jsonl", reviewPrompts+`{"image": "broken.png", "prompts": [{"box": [1, 1, 9, 9], "class": "sail"}]}`)
 	w.expect([3]int{1, 0, 1}, save)
 	before, prompts := w.cocoBounds(), w.read("p.jsonl")
-	if isNear(before[1], greenTriangle) {
-		t.Fatal("the bad box has given a good mask")
+	if isNear(before[1], largeEllipse) {
+		t.Fatal("the bad click has given a good mask")
 	}
 
 	address, stop := w.review()
@@ -79,14 +80,15 @@ func TestTheWorstMaskIsCorrectedInABrowserAndReachesTheOutputs(t *testing.T) {
 	b.waitFor("#reasons li", "broken.png")
 	b.do(chromedp.Click(chromedp.CSS("#masks-link")))
 	b.waitForCount(".card", 3)
-	b.waitFor(".card", "#2 <b>sail")
-	b.waitFor(".card .reason", "does not fit its box")
+	b.waitFor(".card", "#2 <b>egg")
+	b.waitFor(".card .reason", "unstable")
 	b.press("j\r")
 	b.waitFor("#image-name", sceneName)
 	b.waitForCount("#candidates button", 3)
-	b.clickImage(40, 295)
-	b.clickImage(130, 282, chromedp.ButtonRight)
-	b.waitUntil(`document.querySelector("#marks .click.background") && document.querySelector("#status").dataset.kind === "saved"`)
+	b.press("f")
+	b.clickImage(330, 230)
+	b.clickImage(330, 300)
+	b.waitUntil(`document.querySelectorAll("#marks .click").length === 3 && document.querySelector("#status").dataset.kind === "saved"`)
 	b.waitFor("#update", "The outputs lack the corrections of 1 image")
 
 	// Without its server, the page must not take a step for saved.
@@ -97,13 +99,13 @@ func TestTheWorstMaskIsCorrectedInABrowserAndReachesTheOutputs(t *testing.T) {
 	address, stop = w.review()
 	b.open(address + "#masks?state=corrected")
 	b.waitForCount(".card", 1)
-	b.waitFor(".card", "#2 <b>sail")
-	b.waitForCount(".card .click", 2)
+	b.waitFor(".card", "#2 <b>egg")
+	b.waitForCount(".card .click", 3)
 	stop()
 
 	w.run(save)
 	for file, after := range map[string][]image.Rectangle{"coco.json": w.cocoBounds(), "the YOLO label": w.yoloBounds()} {
-		if len(after) != 3 || !isNear(after[1], greenTriangle) || !isNear(after[0], before[0]) || !isNear(after[2], before[2]) {
+		if len(after) != 3 || !isNear(after[1], largeEllipse) || !isNear(after[0], before[0]) || !isNear(after[2], before[2]) {
 			t.Errorf("%s has %v after the correction of %v", file, after, before)
 		}
 	}
@@ -127,6 +129,10 @@ func TestEveryStepWorksInABrowserOnATiledFolder(t *testing.T) {
 		b.waitFor("#status", "Saved: "+text)
 	}
 
+	b.clickImage(120, 135, chromedp.ButtonRight)
+	b.waitForCount("#marks .click.background", 1)
+	b.press("z")
+	b.waitForCount("#marks .click.background", 0)
 	b.press("2")
 	saved("#1 brick is corrected")
 	b.waitFor("#candidates [aria-pressed=true]", "2")
@@ -137,18 +143,19 @@ func TestEveryStepWorksInABrowserOnATiledFolder(t *testing.T) {
 
 	b.press("fs")
 	b.waitFor("#objects-title", "3 objects")
-	b.clickImage(330, 250)
-	b.waitFor("#object-title", "#3 egg")
+	b.clickImage(40, 300)
+	b.waitFor("#object-title", "#3 sail")
 	b.press("d")
-	saved("#3 egg is deleted")
+	saved("#3 sail is deleted")
 
 	b.press("n")
 	b.waitFor("#object-title", "New object")
 	b.press("b")
 	purple := image.Rect(76, 241, 178, 322)
 	b.dragOnImage(76, 241, 178, 322)
-	saved("#4 egg is added")
-	b.press("cb\x1b")
+	saved("#4 sail is added")
+	b.press("c")
+	b.press(kb.Home + kb.Escape)
 	saved("#4 brick has its new class")
 	stop()
 

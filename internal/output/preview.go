@@ -3,9 +3,11 @@ package output
 import (
 	"crypto/sha256"
 	"fmt"
+	"image"
 	"io"
 	"strings"
 
+	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/wholefile"
 )
@@ -36,15 +38,30 @@ func writeCard(sink Sink, img *Image) error {
 func (img *Image) previewObjects() []preview.Object {
 	origins, objects := img.origins(), make([]preview.Object, len(img.Masks))
 	for i, m := range img.Masks {
-		id, bounds := img.idOf(i), m.Bounds()
+		id, middle := img.idOf(i), middleOf(m)
 		from := origins.of(id)
 		signs := SignsOf(m, from.prompt)
 		objects[i] = preview.Object{
 			ID: id, Class: AsText(from.Class), Score: m.PredictedIoU, Quality: signs.Quality(), Reason: strings.Join(signs.Reasons(), ", "),
-			Left: bounds.Min.X, Top: bounds.Min.Y, IsEmpty: bounds.Empty(),
+			X: middle.X, Y: middle.Y, IsEmpty: signs.Parts == 0,
 		}
 	}
 	return objects
+}
+
+// middleOf returns a pixel of a mask: the middle of the longest run in the column that halves its area.
+func middleOf(m sambatch.Mask) (middle image.Point) {
+	before, longest := m.Area()/2, 0
+	rleOf(m).EachSpan(func(x, top, bottom int) {
+		if before >= 0 && x != middle.X {
+			middle.X, longest = x, 0
+		}
+		if x == middle.X && bottom-top > longest {
+			middle.Y, longest = (top+bottom)/2, bottom-top
+		}
+		before -= int64(bottom - top)
+	})
+	return middle
 }
 
 // Worst returns the quality of the image's worst mask, or nil if it has none.

@@ -27,9 +27,9 @@ type Object struct {
 	// Quality orders the masks, and Reason says what lowers it.
 	Quality float32 `json:"-"`
 	Reason  string  `json:",omitempty"`
-	// Left and Top are the corner of the mask's bounds, in pixels.
-	Left, Top int
-	IsEmpty   bool `json:",omitempty"`
+	// X and Y are a pixel of the mask, for its label.
+	X, Y    int
+	IsEmpty bool `json:",omitempty"`
 }
 
 // NewCard draws a finished image, and reorders the objects.
@@ -53,8 +53,8 @@ type Place struct{ Left, Top int }
 func (c Card) PlaceOf(o Object) Place {
 	frameWidth := max(float64(c.Width), float64(c.Height)*4/3)
 	percent := func(position, length int, frame float64) int {
-		const lastWithRoom = 92
-		return min(int(100*(float64(position)+(frame-float64(length))/2)/frame), lastWithRoom)
+		const edge = 3 // a label at the very edge would be cut
+		return min(max(int(100*(float64(position)+(frame-float64(length))/2)/frame), edge), 100-edge)
 	}
-	return Place{percent(o.Left, c.Width, frameWidth), percent(o.Top, c.Height, frameWidth*3/4)}
+	return Place{percent(o.X, c.Width, frameWidth), percent(o.Y, c.Height, frameWidth*3/4)}
 }

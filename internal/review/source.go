@@ -21,6 +21,8 @@ type Source struct {
 	// Path is the image's file or archive.
 	Path      string
 	InArchive bool
+	// Page is the slice of a stack, from 1, or 0 for a whole file.
+	Page int
 	// Size is the picture's, and ExifIgnored says that it was not turned upright.
 	Size        image.Point
 	ExifIgnored bool
@@ -37,7 +39,7 @@ func (f *Folder) Source(name string) (Source, error) {
 		return Source{}, err
 	}
 	s := Source{
-		Name: name, Path: record.Location(), Size: image.Pt(record.Width, record.Height),
+		Name: name, Path: record.Location(), Page: record.Page, Size: image.Pt(record.Width, record.Height),
 		ExifIgnored: record.ExifIgnored, Pixels: record.Pixels, seen: record.Seen,
 	}
 	if record.Results == nil {
@@ -74,7 +76,7 @@ func (s Source) hasChanged() error {
 // Input names the image's file, or for an archive's member has its bytes. Finding a member takes a pass over the archive.
 func (s Source) Input(reader imageio.Reader) (sambatch.Input, error) {
 	if !s.InArchive {
-		return sambatch.Input{Name: s.Name, Path: s.Path}, nil
+		return sambatch.Input{Name: s.Name, Path: s.Path, Page: s.Page}, nil
 	}
 	members, err := inputs.Find(s.Path, nil)
 	if err != nil {

@@ -58,7 +58,7 @@ func unreadable(source review.Source, cause error) error {
 func (p *Page) readerFor(source review.Source) imageio.Reader {
 	return imageio.Reader{
 		MaxPixels: anySize, MaxFileBytes: anySize, IgnoreOrientation: source.ExifIgnored, Colours: p.settings.Colours,
-		ByWindow: p.isTiled(), TileSize: p.settings.Tiles.Size,
+		Page: source.Page, ByWindow: p.isTiled(), TileSize: p.settings.Tiles.Size,
 	}
 }
 

@@ -4,17 +4,20 @@ export function address(route, query = {}) {
   return `review/${route}?${new URLSearchParams(query)}`;
 }
 
-async function call(url, options) {
+// Check returns a reply that is no error.
+export async function check(url, options) {
   let reply;
   try {
     reply = await fetch(url, options);
   } catch {
     throw new Error("the server does not answer; check that sambatch serve is still running");
   }
+  if (reply.ok) return reply;
   const body = await reply.json().catch(() => null);
-  if (!reply.ok || body === null) throw new Error(body?.error ?? `the server answered ${reply.status} ${reply.statusText}`);
-  return body;
+  throw new Error(body?.error ?? `the server answered ${reply.status} ${reply.statusText}`);
 }
+
+const call = async (url, options) => (await check(url, options)).json();
 
 export const get = (route, query) => call(address(route, query));
 

@@ -2,10 +2,10 @@
 // so that a quick second click builds on the first.
 import { get, post } from "./api.js";
 import { folder, refreshFolder } from "./folder.js";
-import { showFailure, showStatus } from "./status.js";
+import { isStatusBusy, showFailure, showStatus } from "./status.js";
 import { nameOf } from "./words.js";
 
-const encoding = "Encoding the image, which has no stored embedding. Clicks wait until that is done.";
+const encoding = "Encoding the image, as it has no stored embedding. Clicks will wait.";
 
 const rounded = (values) => values.map((value) => Math.round(100 * value) / 100);
 
@@ -46,16 +46,18 @@ export class Corrector {
   // The promise says whether the step succeeded.
   #inTurn(scene, work, failure = "Not saved") {
     if (!scene.image) return Promise.resolve(false);
+    let hasFailed = false;
     this.#waiting++;
     this.#last = this.#last.then(work).catch((error) => {
+      hasFailed = true;
       showStatus("failed", `${failure}.`);
-      showFailure(`${failure} (${scene.image.imageName})`, error);
+      showFailure(`${failure} (${scene.image.imageName})`, error, { stays: true });
       return false;
     }).finally(() => {
       this.#waiting--;
       scene.pendingPrompt = null;
       this.editor.redraw();
-      if (!this.isBusy) this.prepare(scene);
+      if (!this.isBusy && !hasFailed) this.prepare(scene);
     });
     return this.#last;
   }
@@ -145,15 +147,13 @@ export class Corrector {
     const { chosen } = scene;
     const isCurrent = () => turn === this.#prepared && scene.chosen === chosen && this.editor.shows(scene);
     const body = { image: scene.image.image, prompt: chosen?.prompt ?? {} };
-    let hasEncoded = false;
     const onEncoding = () => {
-      hasEncoded = true;
       if (isCurrent()) showStatus("busy", encoding);
     };
     try {
       const { candidates } = await postWithEmbedding("candidates", body, onEncoding, this.#preparing.signal);
       if (!isCurrent()) return;
-      if (hasEncoded) showStatus("hint", "The image is encoded, and ready for clicks.");
+      if (isStatusBusy() && !this.isBusy) showStatus("hint", "The image is encoded, and ready for clicks.");
       scene.candidates = candidates;
       this.editor.redraw();
     } catch (error) {

@@ -6,7 +6,7 @@ import { drawMarks, drawOutlines, objectAt } from "./overlay.js";
 import { showPanel } from "./panel.js";
 import { currentPlace, linkTo } from "./place.js";
 import { watchPointer } from "./pointer.js";
-import { showFailure, showStatus } from "./status.js";
+import { isStatusBusy, showFailure, showStatus } from "./status.js";
 import { Viewport } from "./viewport.js";
 import { joinWalk, step } from "./walk.js";
 
@@ -65,7 +65,7 @@ function useTool(name) {
   tool = name;
   view.canvas.dataset.tool = name;
   for (const button of document.querySelectorAll("button[data-tool]")) button.ariaPressed = button.dataset.tool === name;
-  if (!corrector.isBusy) showStatus("hint", hints[name]);
+  if (!isStatusBusy()) showStatus("hint", hints[name]);
 }
 
 export async function showEditor(query, isCurrent) {
@@ -78,6 +78,7 @@ export async function showEditor(query, isCurrent) {
   byId("position").textContent = "";
   redraw();
   useTool("object");
+  showStatus("hint", hints.object);
   if (isSameImage) await corrector.idle(); // or the image would be read without the step that is being saved
   const [position, opened] = await Promise.all([joinWalk(query), get("image", { image: query.image, id: query.id ?? 0 })]);
   if (!isCurrent()) return;

@@ -43,7 +43,7 @@ export async function showList(query, isCurrent) {
   if (!isCurrent()) return;
   const isFiltered = Object.values(filters).some(Boolean);
   const none = isFiltered ? "No mask matches these filters." : "This folder has no masks.";
-  byId("masks-count").textContent = total === 0 ? none : `${counted(total, "result")}, worst first. Open one to correct it.`;
+  byId("masks-count").textContent = total === 0 ? none : `${counted(total, "mask")}, worst first. Open one to correct it.`;
   byId("cards").replaceChildren(...masks.map((mask) => card(mask, { ...filters, page })));
   showPager(byId("masks-pager"), page, total, (to) => linkTo("masks", { ...filters, page: to }));
   byId("masks").scrollTo(0, 0);

@@ -6,7 +6,7 @@ import { bindKeys } from "./keys.js";
 import { listActions, showList } from "./list.js";
 import { currentPlace, filtersOf, linkTo } from "./place.js";
 import { showProblems } from "./problems.js";
-import { hideFailure, showFailure } from "./status.js";
+import { hideFailures, showFailure } from "./status.js";
 import { forgetWalk } from "./walk.js";
 
 const screens = { masks: showList, problems: showProblems, image: showEditor };
@@ -18,7 +18,7 @@ async function show() {
   const screen = Object.hasOwn(screens, named) ? named : "masks";
   const visit = ++visits;
   const isCurrent = () => visit === visits;
-  hideFailure();
+  hideFailures();
   if (screen !== "image") forgetWalk();
   for (const name of Object.keys(screens)) byId(name).hidden = name !== screen;
   byId("masks-link").href = linkTo("masks", screen === "problems" ? {} : { ...filtersOf(query), page: query.page });

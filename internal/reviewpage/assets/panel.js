@@ -39,7 +39,8 @@ function showCandidates({ image, candidates, chosen }, onPick) {
   shownCandidates = candidates;
   const button = (candidate, index) => {
     const attributes = { "aria-pressed": candidate.digest === chosen.digest, title: `Candidate ${index + 1}, and its score` };
-    const element = html("button", attributes, thumbnail(image.image, candidate), html("kbd", {}, `${index + 1}`), scoreOf(candidate));
+    const picture = thumbnail(image.image, { ...candidate, prompt: {} });
+    const element = html("button", attributes, picture, html("kbd", {}, `${index + 1}`), scoreOf(candidate));
     element.addEventListener("click", () => onPick(index + 1));
     return element;
   };

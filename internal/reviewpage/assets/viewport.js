@@ -1,11 +1,17 @@
 // Zoom and pan: which part of the image is on the canvas, and the picture of that part.
-import { pictureAddress } from "./api.js";
+import { check, pictureAddress } from "./api.js";
 import { byId } from "./dom.js";
 import { pictureShape } from "./shapes.js";
+import { showFailure } from "./status.js";
 
 const overviewSide = 1024;
 const mostSide = 4096;
 const mostScale = 40;
+
+// A picture that fails to load does not say why, so the server is asked again.
+function explainFailure(picture) {
+  check(picture.getAttribute("href")).catch((error) => showFailure("Cannot show the picture", error));
+}
 
 export class Viewport {
   canvas = byId("canvas");
@@ -18,6 +24,7 @@ export class Viewport {
   // OnMove is called for every change, and onRest once the view has stood still for a moment.
   constructor(onMove, onRest) {
     Object.assign(this, { onMove, onRest });
+    byId("overview").addEventListener("error", (event) => this.image && explainFailure(event.target));
     new ResizeObserver(() => this.#moved()).observe(this.canvas);
   }
 
@@ -105,6 +112,7 @@ export class Viewport {
     picture.addEventListener("load", () => {
       while (picture.previousSibling) picture.previousSibling.remove();
     });
+    picture.addEventListener("error", () => picture.isConnected && explainFailure(picture));
     detail.append(picture);
   }
 }
