@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/dataset"
@@ -32,7 +33,7 @@ type Config struct {
 	Dataset                             *dataset.Dataset
 	COCOForm, Encoding, EmbeddingType   string
 	Multimask, Invert, Overwrite, Prune bool
-	ExifGiven                           bool
+	ExifGiven, AllPages                 bool
 	// ModelsPredIoU says that no flag has set Auto.PredIoUThresh, so that the model's own default applies.
 	ModelsPredIoU bool
 	Reading       prompts.Reading
@@ -61,7 +62,16 @@ func (c *Config) MakesMasks() bool {
 
 func (c *Config) reader() imageio.Reader {
 	o := &c.Options
-	return imageio.Reader{MaxPixels: o.MaxPixels, MaxFileBytes: o.MaxFileBytes, IgnoreOrientation: o.IgnoreOrientation, ByWindow: c.IsTiled()}
+	reader := c.maskReader()
+	reader.ByWindow, reader.TileSize = c.IsTiled(), o.TileSize
+	reader.Colours = imageio.Colours{Bands: o.Bands, Stretch: o.Stretch}
+	return reader
+}
+
+// maskReader reads a file whole, and takes its colours as they are.
+func (c *Config) maskReader() imageio.Reader {
+	o := &c.Options
+	return imageio.Reader{MaxPixels: o.MaxPixels, MaxFileBytes: o.MaxFileBytes, IgnoreOrientation: o.IgnoreOrientation}
 }
 
 // Job is a run whose inputs have been found and checked, which comes before the model is fetched or loaded.
@@ -81,6 +91,8 @@ type Job struct {
 	mapNames []string
 	// meanSize is that of the images which Budget has measured, if any.
 	meanSize output.Size
+	// stackDigests gives a function for each stackVersion.
+	stackDigests sync.Map
 }
 
 // New reads everything but the images.

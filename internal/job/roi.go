@@ -18,7 +18,14 @@ func (j *Job) findROI(name string) (string, os.FileInfo) {
 	if j.ROI == "" {
 		return "", nil
 	}
-	for _, candidate := range []string{name + ".png", strings.TrimSuffix(name, path.Ext(name)) + ".png", name} {
+	withPNG := func(name string) []string {
+		return []string{name + ".png", strings.TrimSuffix(name, path.Ext(name)) + ".png"}
+	}
+	candidates := append(withPNG(name), name)
+	if stack := j.stackOf(name); stack != name {
+		candidates = append(candidates, withPNG(stack)...)
+	}
+	for _, candidate := range candidates {
 		file := filepath.Join(j.ROI, filepath.FromSlash(candidate))
 		if info, err := os.Stat(file); err == nil {
 			return file, info
@@ -51,7 +58,7 @@ func (j *Job) insideROI(name string, size image.Point) (*sambatch.AutoOptions, e
 
 // readMask returns what is not black in an image file, which must have the given size.
 func (j *Job) readMask(path string, size image.Point) (mask.RLE, error) {
-	file, err := j.reader().Load(path)
+	file, err := j.maskReader().Load(path)
 	if err != nil {
 		return mask.RLE{}, err
 	}
