@@ -98,7 +98,7 @@ func (r *running) correct(t *task, img *output.Image) {
 		}
 	}
 	img.Masks, img.Corrected = result.Masks()
-	img.Stored = true
+	img.Stored, t.corrected = true, img.Masks
 	t.record.Corrections.SetAside = len(result.SetAside)
 	t.record.Corrections.Applied = len(changes) - len(result.SetAside)
 }

@@ -37,6 +37,8 @@ type task struct {
 	// history is to be applied to the masks, unless they are from an edited file, which has editedCorrections instead.
 	history           corrections.History
 	editedCorrections *output.Corrected
+	// corrected is the masks that the history has left, if it has any changes.
+	corrected []sambatch.Mask
 	// member is the file of an image in an archive, if its writer needs that.
 	member []byte
 	// memberPlace is the georeferencing of an image in an archive.
@@ -183,6 +185,9 @@ func (r *running) finish(ctx context.Context, t *task, result sambatch.Result) e
 		case err != nil:
 			return err
 		}
+	}
+	if t.corrected != nil {
+		result.Masks = t.corrected
 	}
 	if failure != nil {
 		if err := r.fail(t, failure); err != nil {

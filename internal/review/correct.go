@@ -51,7 +51,7 @@ func (f *Folder) Save(change Change) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.save(change.Image, c)
+	return f.save(o, c)
 }
 
 // Undo takes back one of an image's corrections, or with an empty id its latest that has an effect.
@@ -63,7 +63,7 @@ func (f *Folder) Undo(image, id string) (*Image, error) {
 	}
 	for _, saved := range slices.Backward(o.Corrections) {
 		if saved.ID == id || id == "" && saved.SetAside == "" {
-			return f.save(image, &corrections.Correction{Action: corrections.Undo, Undoes: saved.ID})
+			return f.save(o, &corrections.Correction{Action: corrections.Undo, Undoes: saved.ID})
 		}
 	}
 	return nil, errkind.Mark(fmt.Errorf("%s has no such correction to undo", image), ErrNotFound)
@@ -115,17 +115,16 @@ func (f *Folder) correctionOf(change Change, o *opened) (*corrections.Correction
 	return c, nil
 }
 
-func (f *Folder) save(name string, c *corrections.Correction) (*Image, error) {
+// save cannot fail once the file is written, or the caller would save the correction twice.
+func (f *Folder) save(o *opened, c *corrections.Correction) (*Image, error) {
 	wasCurrent := f.version.corrections == f.store.Changed()
-	if err := f.store.Save(name, c); err != nil {
+	if err := f.store.Save(o.Name, c); err != nil {
 		return nil, fmt.Errorf("the correction was not saved: %w; make room in %s, or make it writable", err, f.out.Path)
 	}
 	if wasCurrent {
 		f.version.corrections = f.store.Changed() // this change alone is no reason to read the whole folder again
 	}
-	o, err := f.reread(name)
-	if err != nil {
-		return nil, fmt.Errorf("the correction was saved, but then: %w", err)
-	}
+	o.apply(f.store.Read(o.Name))
+	f.relist(o.listed())
 	return &o.Image, nil
 }

@@ -58,6 +58,7 @@ type Saved struct {
 type opened struct {
 	Image
 	record  *folder.Record
+	model   corrections.Image
 	history corrections.History
 	result  *corrections.Result
 }
@@ -114,17 +115,18 @@ func (f *Folder) read(s *snapshot, name string) (*opened, error) {
 	if !record.WroteMasks(data) {
 		o.Locked = file + " was edited by hand, or a run is replacing it; to correct an edited one here, delete it and run again"
 	}
-	o.history = f.store.Read(name)
-	img := corrections.Image{
+	o.model = corrections.Image{
 		Picture: corrections.PictureOf(record), Request: record.Request, Objects: objects,
 		Classes: s.catalog.Classes, AnyClass: s.isPrompted() && (s.catalog.Classes == nil || s.catalog.Source != record.Source),
 	}
-	o.result = corrections.Apply(img, o.history.Standing)
-	o.describe()
+	o.apply(f.store.Read(name))
 	return o, nil
 }
 
-func (o *opened) describe() {
+// apply works out the image that a history leaves.
+func (o *opened) apply(history corrections.History) {
+	o.history, o.result = history, corrections.Apply(o.model, history.Standing)
+	o.Objects, o.Corrections = nil, nil
 	revision := []byte(o.record.Pixels)
 	for _, object := range o.result.Objects {
 		o.Objects = append(o.Objects, describeObject(object))
