@@ -16,8 +16,8 @@ import (
 	"github.com/sambatch/sambatch/internal/testkit/smallhiera"
 )
 
-// review serves the workspace's folder, with the folder's own model, until stop is called.
-func (w *workspace) review() (address string, stop func()) {
+// serve has the output folder reviewed, with its own model, until stop is called.
+func (w *workspace) serve() (address string, stop func()) {
 	w.Helper()
 	ctx, cancel := context.WithCancel(w.Context())
 	announcement, stdout := io.Pipe()
@@ -64,7 +64,7 @@ func TestAClickOnThePageGivesTheRunsMask(t *testing.T) {
 		w := newWorkspace(t, "a.png")
 		w.write("p.jsonl", `{"image": "a.png", "prompts": [{"box": [50, 14, 80, 34]}]}`)
 		w.expect([3]int{1, 0, 0}, strings.Fields(flags)...)
-		address, stop := w.review()
+		address, stop := w.serve()
 		want := objectIn(t, askAPI(t, 200, "GET", address+"review/image?image=a.png&id=1", ""))
 		step := fmt.Sprintf(`{"image": "a.png", "id": 1, "prompt": %s`, want.Prompt)
 		reply := askAPI(t, 200, "POST", address+"review/correct", step+"}")
@@ -86,7 +86,7 @@ func TestAClickOnThePageGivesTheRunsMask(t *testing.T) {
 func TestThePageShowsASlicesOwnPixels(t *testing.T) {
 	w := stackWorkspace(t)
 	w.expect([3]int{4, 0, 0}, "--pages=all", "--save=masks")
-	address, _ := w.review()
+	address, _ := w.serve()
 	const name = "cells.tif/page-0003.tif"
 	want := objectIn(t, askAPI(t, 200, "GET", address+"review/image?id=1&image="+name, ""))
 	step := fmt.Sprintf(`{"image": %q, "id": 1, "prompt": %s, "encode": true}`, name, want.Prompt)
@@ -116,7 +116,7 @@ func TestThePageRefusesWhatIsNotTheFolders(t *testing.T) {
 		}
 	}
 
-	address, _ := w.review()
+	address, _ := w.serve()
 	picture := address + "review/picture?window=0,0,9,9&side=9&image="
 	for _, name := range []string{"../private.png", w.path("private.png"), "../out/run.json", "%zz", ""} {
 		askAPI(t, 404, "GET", picture+url.QueryEscape(name), "")

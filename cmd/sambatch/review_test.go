@@ -75,7 +75,7 @@ func TestTheWorstMaskIsCorrectedInABrowserAndReachesTheOutputs(t *testing.T) {
 		t.Fatal("the bad click has given a good mask")
 	}
 
-	address, stop := w.review()
+	address, stop := w.serve()
 	b.open(address + "#problems")
 	b.waitFor("#reasons li", "broken.png")
 	b.do(chromedp.Click(chromedp.CSS("#masks-link")))
@@ -96,7 +96,7 @@ func TestTheWorstMaskIsCorrectedInABrowserAndReachesTheOutputs(t *testing.T) {
 	b.press("d")
 	b.waitFor("#failure", "Not saved")
 
-	address, stop = w.review()
+	address, stop = w.serve()
 	b.open(address + "#masks?state=corrected")
 	b.waitForCount(".card", 1)
 	b.waitFor(".card", "#2 <b>egg")
@@ -119,7 +119,7 @@ func TestEveryStepWorksInABrowserOnATiledFolder(t *testing.T) {
 	b, w := openBrowser(t), newSceneWorkspace(t)
 	flags := []string{"--save=masks,coco", "--tile=256"}
 	w.expect([3]int{1, 0, 0}, flags...)
-	address, stop := w.review()
+	address, stop := w.serve()
 	b.open(address + "#masks?class=brick")
 	b.waitForCount(".card", 1)
 	b.do(chromedp.Click(chromedp.CSS(".card")))
