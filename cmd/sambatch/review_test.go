@@ -143,7 +143,7 @@ func TestEveryStepWorksInABrowserOnATiledFolder(t *testing.T) {
 
 	b.press("fs")
 	b.waitFor("#objects-title", "3 objects")
-	b.clickImage(40, 300)
+	b.clickImage(62, 282)
 	b.waitFor("#object-title", "#3 sail")
 	b.press("d")
 	saved("#3 sail is deleted")

@@ -81,12 +81,12 @@ func (p *Page) reserve(ctx context.Context, source review.Source) (input sambatc
 	return input, release, err
 }
 
-func (p *Page) load(ctx context.Context, source review.Source) (file *imageio.File, release func(), err error) {
+func (p *Page) load(ctx context.Context, source review.Source, reader imageio.Reader) (file *imageio.File, release func(), err error) {
 	input, release, err := p.reserve(ctx, source)
 	if err != nil {
 		return nil, nil, err
 	}
-	if reader := p.readerFor(source); input.Data != nil {
+	if input.Data != nil {
 		file, err = reader.Inspect(input.Data)
 	} else {
 		file, err = reader.Load(input.Path)

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sambatch/sambatch/internal/plan"
 	"github.com/sambatch/sambatch/internal/review"
 	"github.com/sambatch/sambatch/internal/server"
@@ -32,7 +34,8 @@ type Page struct {
 	settings Settings
 	server   *server.Server
 
-	open *openImage
+	open        *openImage
+	pictureRoom *semaphore.Weighted
 	// lastRead spares a large mask file being read again for each pan and zoom.
 	lastRead atomic.Pointer[review.Image]
 	// encoding holds the keys of the embeddings that the encoder is making.
@@ -49,7 +52,7 @@ func Open(ctx context.Context, out string) (*Page, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", out, err), opened.Close())
 	}
-	return &Page{folder: opened, settings: settings, open: newOpenImage()}, nil
+	return &Page{folder: opened, settings: settings, open: newOpenImage(), pictureRoom: semaphore.NewWeighted(picturePixels)}, nil
 }
 
 // Settings returns what the folder's masks were made with.

@@ -12,7 +12,13 @@ import (
 	"github.com/sambatch/sambatch/internal/review"
 )
 
-const maxPictureSide = 4096
+// The pictures in the making have as many pixels together as one of the largest. Each pixel is held as it was read,
+// as it was resized, and for the JPEG encoder.
+const (
+	maxPictureSide = 2560
+	picturePixels  = maxPictureSide * maxPictureSide
+	pictureBytes   = (3 + 3 + 4) * picturePixels
+)
 
 // picture sends a part of an image as a JPEG, whatever the file's own format. No file's bytes are ever sent.
 func (p *Page) picture(w http.ResponseWriter, r *http.Request) error {
@@ -40,6 +46,11 @@ func (p *Page) picture(w http.ResponseWriter, r *http.Request) error {
 	if max(size.X, size.Y) > int(side) {
 		size = imageio.Fit(size, int(side))
 	}
+	pixels := int64(max(size.X, size.Y)) * int64(max(size.X, size.Y)) // a window is read up to its long side both ways
+	if err := p.pictureRoom.Acquire(r.Context(), pixels); err != nil {
+		return err
+	}
+	defer p.pictureRoom.Release(pixels)
 	shrink := p.shrinkWhole
 	if p.isTiled() {
 		shrink = p.shrinkWindow
@@ -60,7 +71,9 @@ func (p *Page) picture(w http.ResponseWriter, r *http.Request) error {
 
 // shrinkWhole decodes the file for each picture, and so holds no memory between them.
 func (p *Page) shrinkWhole(ctx context.Context, source review.Source, part image.Rectangle, size image.Point) (*imageio.Picture, error) {
-	file, release, err := p.load(ctx, source)
+	reader := p.readerFor(source)
+	reader.EnoughSide = max(source.Size.X, source.Size.Y)*size.X/part.Dx() + 1 // a thumbnail needs few of a JPEG's pixels
+	file, release, err := p.load(ctx, source, reader)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func readList[T any](text string, numbers []T) error {
 	return err
 }
 
-// Apply makes a model read images as the run did.
+// Apply makes a model read images as the run did, and has its plan count the page's pictures.
 func (s Settings) Apply(options *sambatch.Options) {
 	options.Preprocess, options.IgnoreOrientation, options.FastDecode = s.Preprocess, s.Exif == "ignore", s.FastDecode
 	options.Bands, options.Stretch = s.Colours.Bands, s.Colours.Stretch
@@ -75,6 +75,7 @@ func (s Settings) Apply(options *sambatch.Options) {
 		options.CropLayers = s.CropLayers // they decide how much a JPEG is reduced
 	}
 	options.MaxPixels, options.MaxFileBytes = anySize, anySize
+	options.OtherBytes += pictureBytes
 }
 
 // anySize lifts the limits on a folder's images, which the run has accepted under its own. The plan still bounds memory.

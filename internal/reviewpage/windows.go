@@ -54,7 +54,7 @@ func (p *Page) withWindows(ctx context.Context, source review.Source, use func(i
 
 	if o.key != keyOf(source) {
 		o.close()
-		file, release, err := p.load(ctx, source)
+		file, release, err := p.load(ctx, source, p.readerFor(source))
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ export function drawOutlines(scene) {
   byId("outlines").replaceChildren(...shapes, ...(scene.chosen?.outline ? outlineShape(scene.chosen, true) : []));
 }
 
-// LabelsOf leaves out a label that would cover an earlier one.
+// LabelsOf leaves out a label that would cover an earlier one, or would dwarf an object that is not selected.
 function labelsOf(objects, chosen, view) {
   const [letterWidth, height] = [8, 16];
   const placed = [];
@@ -25,7 +25,8 @@ function labelsOf(objects, chosen, view) {
     const [left, top, right, bottom] = [...view.toScreen(object.extent.slice(0, 2)), ...view.toScreen(object.extent.slice(2))];
     const [x, y, width] = [Math.max(left, 3), Math.max(top - 5, height), letterWidth * text.length];
     const covers = (other) => x < other.x + other.width && other.x < x + width && Math.abs(y - other.y) < height;
-    if (right < 0 || bottom < 0 || placed.some(covers)) continue;
+    const isSpeck = object !== chosen && Math.max(right - left, bottom - top) < height;
+    if (isSpeck || right < 0 || bottom < 0 || placed.some(covers)) continue;
     placed.push({ x, y, width });
     labels.push(svg("text", { x, y, class: object === chosen ? "label chosen" : "label" }, text));
   }

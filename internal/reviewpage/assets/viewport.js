@@ -5,7 +5,7 @@ import { pictureShape } from "./shapes.js";
 import { showFailure } from "./status.js";
 
 const overviewSide = 1024;
-const mostSide = 4096;
+const mostSide = 2560;
 const mostScale = 40;
 
 // A picture that fails to load does not say why, so the server is asked again.
