@@ -11,7 +11,6 @@ import (
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/geo"
-	"github.com/sambatch/sambatch/internal/imageio"
 	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/preview"
 	"github.com/sambatch/sambatch/internal/prompts"
@@ -116,7 +115,7 @@ type Image struct {
 	Place    *geo.Reference
 	InPixels bool
 	// Original is the image at full size. It may be nil if there are no masks.
-	Original *imageio.Image
+	Original Original
 	// Multimask says that each prompt has three masks, and Stored that the masks came from ParseMasks.
 	Multimask, Stored bool
 }
