@@ -27,7 +27,7 @@ func (j *Job) findInputs() error {
 	if j.AllPages {
 		j.entries = j.entries.WithPages()
 	}
-	return j.readPrompts()
+	return j.readPrompts((&imageLocator{Job: j}).locate)
 }
 
 func (j *Job) loadDataset() error {

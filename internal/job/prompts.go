@@ -19,7 +19,7 @@ func (j *Job) checkROI() error {
 	return nil
 }
 
-func (j *Job) readPrompts() (err error) {
+func (j *Job) readPrompts(locate prompts.Locator) (err error) {
 	if len(j.layout.Sources) == 0 {
 		return nil
 	}
@@ -27,7 +27,9 @@ func (j *Job) readPrompts() (err error) {
 	names := slices.AppendSeq(make([]string, 0, j.entries.Len()), j.entries.Names())
 	pagesByStack := j.pagesByStack(names)
 	names = slices.AppendSeq(names, maps.Keys(pagesByStack))
-	if j.prompts, err = j.layout.Read(j.Images, names, j.promptOptions()); err != nil {
+	options := j.promptOptions()
+	options.Locate = locate
+	if j.prompts, err = j.layout.Read(j.Images, names, options); err != nil {
 		return err
 	}
 	return j.spreadOverPages(pagesByStack)
