@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-TILE, SQUARE, DARK, BRIGHT = 512, 24, 30, 220
+TILE, SQUARE, DARK, BRIGHT = 512, 60, 30, 220
 
 
 def corners(side: int, count: int) -> list[tuple[int, int]]:
