@@ -119,6 +119,7 @@ func (l *imageLocator) list() {
 			continue
 		}
 		l.byName[entry.Name] = entry
+		l.byName[l.stackOf(entry.Name)] = entry // prompts may name a stack, whose pages all have one place
 		if entry.Member == 0 || !mayHavePlace(entry) {
 			continue
 		}
@@ -130,6 +131,7 @@ func (l *imageLocator) list() {
 
 // recordLocator is imageLocator for a merge. It reads the journals only if the prompts ask for a place.
 type recordLocator struct {
+	*Job
 	out    *folder.Folder
 	places map[string]*geo.Reference
 }
@@ -144,6 +146,7 @@ func (l *recordLocator) locate(name string) (*geo.Reference, string, error) {
 		for record := range records.Rest() {
 			if record.Place != nil {
 				l.places[record.Image] = record.UprightPlace()
+				l.places[l.stackOf(record.Image)] = record.UprightPlace()
 			}
 		}
 		if err := records.Close(); err != nil {
