@@ -277,7 +277,7 @@ func TestAnEditedMaskFileKeepsItsCorrectionsAndTakesNoMore(t *testing.T) {
 }
 
 func TestReleasedFoldersTakeCorrections(t *testing.T) {
-	for _, version := range []string{"v1", "v2"} {
+	for _, version := range []string{"v1", "v2", "v3"} {
 		out, images := storedRun(t, parity.Path("testdata/released/"+version), "whole")
 		before, f := filesIn(t, out), openReview(t, out)
 		if _, err := f.Save(review.Change{Image: "a.png", Action: review.Delete, ID: 1}); err != nil {
@@ -285,7 +285,7 @@ func TestReleasedFoldersTakeCorrections(t *testing.T) {
 		}
 		o := runTinyInto(t, out, images, automatic("2", "--save=embeddings,masks,preview,coco", "--json")...)
 		count := func(files map[string]string) int { return strings.Count(files["coco.json"], `"segmentation"`) }
-		if o.counts(t) != [3]int{1, 1, 1} || count(o.files) != count(before)-1 {
+		if o.counts(t) != [3]int{1, 1, 1} || count(o.files) != count(before)-1 || o.summary(t).SetAside > 0 {
 			t.Errorf("%s: %s", version, o.stderr)
 		}
 		if source, err := f.Source("a.png"); err != nil || filepath.Base(source.Path) != "a.png" || source.InArchive {

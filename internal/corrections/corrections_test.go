@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/output"
 )
 
@@ -65,6 +66,16 @@ func TestACorrectionFollowsItsObjectOrIsSetAside(t *testing.T) {
 		if deleted != c.want || (after.SetAside[deletion] != nil) != (c.want == setAside) {
 			t.Errorf("%+v: it deleted object %d: %v", c, deleted, after.SetAside[deletion])
 		}
+	}
+}
+
+// Stored corrections hold these digests, so they may never be computed in another way.
+func TestAnObjectKeepsItsDigestsAcrossReleases(t *testing.T) {
+	r := Apply(imageOf("acat"), nil)
+	target := r.TargetOf(r.Objects[0])
+	of, label := folder.Digest([]byte(`{"points":[[97,0]],"labels":[1]}`)), folder.Digest([]byte(`{"Class":"cat","SourceID":null}`))
+	if target.Of != "prompt:"+of || target.Label != label {
+		t.Errorf("%+v", target)
 	}
 }
 

@@ -30,7 +30,10 @@ type Records struct {
 	starts []int64
 	end    int64
 	times  []int64
-	index  []uint64
+	// infos identify the files, which are closed between reads if isReleased is set.
+	infos      []os.FileInfo
+	isReleased bool
+	index      []uint64
 	// taken marks the entries that Take has given out.
 	taken []bool
 	parse func(line []byte) *Record
@@ -72,6 +75,7 @@ func (r *Records) addToIndex(file *os.File, offset int64) (end int64, err error)
 	if err != nil {
 		return 0, err
 	}
+	r.infos = append(r.infos, info)
 	r.times = append(r.times, info.ModTime().UnixNano())
 	count := 0
 	if err := eachLine(file, func([]byte) { count++ }); err != nil {
@@ -117,6 +121,9 @@ func (r *Records) lineAt(position int) []byte {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	file, offset := r.place(position)
+	if r.isReleased {
+		return r.reopenedLine(file, offset)
+	}
 	if r.reader == nil {
 		r.reader = bufio.NewReaderSize(nil, readAhead)
 	}

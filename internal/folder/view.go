@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
@@ -112,4 +113,38 @@ func (r *Records) List() (list []Listed, err error) {
 func (r *Records) Summary(name string) *Record {
 	record, _ := r.findWith(name, parseWithoutResults)
 	return record
+}
+
+// Release closes the journals, since Windows lets no run replace a file that is open. Get then opens one for each
+// record, and finds nothing in one that has been replaced.
+func (r *Records) Release() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, file := range r.files {
+		_ = file.Close() // it was only read
+	}
+	r.isReleased = true
+}
+
+func (r *Records) reopenedLine(index int, offset int64) []byte {
+	file, err := os.Open(r.files[index].Name())
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !os.SameFile(info, r.infos[index]) {
+		return nil
+	}
+	line, _ := bufio.NewReader(io.NewSectionReader(file, offset, offsetMask)).ReadBytes('\n') // a part of a line is no record
+	return line
+}
+
+// IsReplaced reports whether any of the journals is no longer at its name.
+func (r *Records) IsReplaced() bool {
+	for i, file := range r.files {
+		if info, err := os.Stat(file.Name()); err != nil || !os.SameFile(info, r.infos[i]) {
+			return true
+		}
+	}
+	return false
 }

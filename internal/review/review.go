@@ -47,7 +47,7 @@ func Open(ctx context.Context, path string) (*Folder, error) {
 	return f, nil
 }
 
-// Close frees the journal's files.
+// Close frees the journal's index.
 func (f *Folder) Close() error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -70,10 +70,10 @@ func (f *Folder) Refresh(ctx context.Context) error {
 	return f.load(ctx, f.images)
 }
 
-// lock brings the snapshot up to date. If that fails, as it may while a run replaces the folder, the last one serves.
+// lock brings the snapshot up to date. If that fails, as it may while a run replaces the folder, the last one stays.
 func (f *Folder) lock() (unlock func()) {
 	f.mutex.Lock()
-	if time.Now().After(f.restUntil) && f.version != f.versionNow() {
+	if f.records.IsReplaced() || time.Now().After(f.restUntil) && f.version != f.versionNow() {
 		_ = f.load(context.Background(), f.images)
 	}
 	return f.mutex.Unlock

@@ -86,13 +86,11 @@ func (f *Folder) load(ctx context.Context, known []*listed) (err error) {
 	if err != nil {
 		return errors.Join(err, s.records.Close())
 	}
+	s.records.Release()
 	s.classes = s.findClasses()
 	s.rank()
 	if anyNew {
 		_ = writeIndex(f.out, s.images) // a folder that cannot be written to only opens more slowly
-	}
-	if f.snapshot != nil {
-		_ = f.records.Close() // they were only read
 	}
 	f.snapshot = s
 	const quick, restFactor = 500 * time.Millisecond, 4
