@@ -110,9 +110,9 @@ func (s *snapshot) relist(img *listed) {
 		return
 	}
 	slices.SortFunc(places, comparePlaces)
-	others := slices.DeleteFunc(s.ranking, func(p place) bool { return int(p.image) == image })
-	end := len(others)
-	s.ranking = append(others, places...)
+	s.ranking = slices.DeleteFunc(s.ranking, func(p place) bool { return int(p.image) == image })
+	end := len(s.ranking)
+	s.ranking = append(s.ranking, places...)
 	for i, p := range slices.Backward(places) {
 		at, _ := slices.BinarySearchFunc(s.ranking[:end], p, comparePlaces)
 		copy(s.ranking[at+i+1:], s.ranking[at:end])
