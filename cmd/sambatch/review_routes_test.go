@@ -8,6 +8,7 @@ import (
 	"image/jpeg"
 	"io"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -99,6 +100,19 @@ func TestThePageShowsASlicesOwnPixels(t *testing.T) {
 	if level, _, _, _ := picture.At(3, 3).RGBA(); level < 0x8000 {
 		t.Errorf("the level is %#x", level)
 	}
+}
+
+func TestThePageShowsAnImageWhoseNameIsNotUTF8(t *testing.T) {
+	w := newWorkspace(t, "a.png")
+	if err := os.Rename(w.path("ph/a.png"), w.path("ph/\xff.png")); err != nil {
+		t.Skip("this disk takes no such name: ", err)
+	}
+	w.write("p.jsonl", `{"image": "*", "prompts": [{"box": [10, 8, 60, 70]}]}`)
+	w.expect([3]int{1, 0, 0}, "--save=masks")
+	address, _ := w.serve()
+	var list struct{ Masks []struct{ Image string } }
+	w.must(json.Unmarshal([]byte(askAPI(t, 200, "GET", address+"review/order?offset=0&limit=1", "")), &list))
+	askAPI(t, 200, "GET", address+"review/picture?window=0,0,9,9&side=9&image="+url.QueryEscape(list.Masks[0].Image), "")
 }
 
 func TestThePageRefusesWhatIsNotTheFolders(t *testing.T) {

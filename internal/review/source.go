@@ -42,6 +42,9 @@ func (f *Folder) Source(name string) (Source, error) {
 		Name: name, Path: record.Location(), Page: record.Page, Size: image.Pt(record.Width, record.Height),
 		ExifIgnored: record.ExifIgnored, Pixels: record.Pixels, seen: record.Seen,
 	}
+	if raw := filepath.Join(record.Source, filepath.FromSlash(name)); output.AsText(raw) == s.Path {
+		s.Path = raw // the journal holds a path as text, even if the name is not UTF-8
+	}
 	if record.Results == nil {
 		s.ExifIgnored = f.Manifest().Pixels["exif"] == "ignore" // format version 1 says it only there
 	}
