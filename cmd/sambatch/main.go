@@ -34,7 +34,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() {
 		stop() // a second signal then ends the process at once
-		fmt.Fprintln(os.Stderr, "\nfinishing the images in flight; a second signal stops at once")
+		fmt.Fprintln(os.Stderr, "\nfinishing the work in flight; a second signal stops at once")
 	})
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }

@@ -212,10 +212,6 @@ func playSequence(t *testing.T, seed uint64) {
 	// So may the embedding of an image whose prompt is now wrong.
 	sambatchWith(t, tinyArguments(u.path("embedded"), u.path(u.images), "--save=embeddings")...)
 	maps.Copy(others, u.results("embedded"))
-	// An earlier preview stays while its pictures are right, although it cannot list an image that came later and failed.
-	if !strings.Contains(save, "preview") && o.summary(t).Failed > 0 {
-		delete(got, "index.html")
-	}
 	for name := range got {
 		if text, isRight := others[name]; isRight && want[name] == "" {
 			want[name] = text

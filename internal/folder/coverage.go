@@ -20,7 +20,7 @@ type Coverage struct {
 	// Splits names the data set's parts.
 	Splits []string
 
-	images, editedMasks, members, pixelAreas uint64
+	images, editedMasks, members, pixelAreas, failures uint64
 	// gaps holds, for a kind, the images that are done and yet have nothing to put in its combined file.
 	gaps map[*output.Kind]uint64
 }
@@ -32,6 +32,9 @@ func summand(text string) uint64 {
 
 // Add counts an image in.
 func (c *Coverage) Add(record *Record) {
+	if record.Status == Failed {
+		c.failures += summand(record.Image + "\x00" + record.Error)
+	}
 	if !record.IsDone() {
 		return
 	}
@@ -87,6 +90,9 @@ func (c *Coverage) recipe(kind *output.Kind, name string) string {
 	images := c.images
 	if kind.With == output.Masks.Name {
 		images += c.editedMasks
+	}
+	if kind == output.Preview {
+		images += c.failures // the page lists them
 	}
 	if kind == output.Table {
 		images += c.pixelAreas

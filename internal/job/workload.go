@@ -20,6 +20,10 @@ func (c *Config) workload() (w plan.Workload) {
 func (j *Job) workload() plan.Workload {
 	w := j.Config.workload()
 	w.MaskBytes = j.tiledMaskBytes()
+	if j.Saves("labeltiff") {
+		const pixelsPerByte = 4 // labels compress far better than this, even where objects are dense
+		w.WriterBytes = min(output.LabelTIFFBytes, int64(j.meanSize.Pixels)/pixelsPerByte)
+	}
 	if j.prompts != nil && j.MakesMasks() {
 		for _, image := range j.prompts.ByImage {
 			w.Given = max(w.Given, len(image.Objects))

@@ -22,7 +22,10 @@ func labelTIFFFile(image string) string { return "labeltiff/" + image + ".tif" }
 // tiffLimits are in bytes: the compressed tiles that may be held in memory, and the largest file that is no BigTIFF.
 type tiffLimits struct{ held, classic int64 }
 
-var usualTIFFLimits = tiffLimits{held: 32 << 20, classic: 1<<32 - 1}
+// LabelTIFFBytes is the most memory that writing a label TIFF takes for its compressed tiles.
+const LabelTIFFBytes = 32 << 20
+
+var usualTIFFLimits = tiffLimits{held: LabelTIFFBytes, classic: 1<<32 - 1}
 
 // writeLabelTIFF cannot seek, and the directory at the file's start needs every tile's size. So all tiles are compressed
 // first, and those that there was no room to hold are compressed again when their turn comes.

@@ -72,13 +72,15 @@ func (p *Plan) countHost() {
 	p.ItemBytes = sizes.PictureBytes + max(sizes.FloatBytes, sizes.EmbeddingBytes())
 	encoding := int64(devices*p.Lanes*p.Batch) * sizes.FloatBytes // those pictures have both for a moment
 	p.MaskBytes = max(leastMaskBytes, image/8)
+	var writing int64
 	if r.Workload != nil {
 		p.MaskBytes = max(p.MaskBytes, r.Workload.MaskBytes)
+		writing = int64(p.Writers()) * r.Workload.WriterBytes
 	}
 	logits := int64(2*p.Threads+p.Teams()-1) * int64(4*sizes.MaskSide()*sizes.MaskSide())
 	// Masks are held twice: those that await suppression, and those on their way out.
 	live := p.DecodeBytes + int64(p.InFlight)*p.ItemBytes + encoding + int64(devices)*(2*p.MaskBytes+logits)
-	live += r.OtherBytes + p.cropBytes() + p.tileBytes() + p.originalBytes()
+	live += r.OtherBytes + writing + p.cropBytes() + p.tileBytes() + p.originalBytes()
 	if p.OwnMemory() {
 		live *= 2 // at hundreds of images a second, the collector needs room to keep up
 	}

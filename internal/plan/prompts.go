@@ -17,6 +17,8 @@ type Workload struct {
 	Clicks, Given int
 	// MaskBytes is what the masks of a tiled image are expected to take.
 	MaskBytes int64
+	// WriterBytes is what each writer holds beside an image's masks.
+	WriterBytes int64
 	// Originals says that the writers decode each image again, at full size.
 	Originals bool
 	// Requests is how many a server has in progress. Each may hold a picture or an embedding.
