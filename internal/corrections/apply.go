@@ -16,6 +16,8 @@ type Image struct {
 	// Request is the journal's digest of its prompts.
 	Request string
 	Objects []output.Object
+	// Identities are those of the objects. Only a caller that applies corrections to them again and again need keep them.
+	Identities Identities
 	// Classes are the run's. Automatic masks have none. AnyClass is for a caller that does not know them.
 	Classes  []string
 	AnyClass bool
@@ -47,8 +49,11 @@ type Result struct {
 // Apply takes the corrections in order, and changes neither them nor the image.
 func Apply(img Image, standing []*Correction) *Result {
 	r := &Result{image: img, SetAside: map[*Correction]error{}}
+	if img.Identities == nil {
+		img.Identities = IdentitiesOf(img.Objects)
+	}
 	for i, o := range img.Objects {
-		r.Objects = append(r.Objects, &Object{Object: o, Model: &img.Objects[i], identity: identityOf(o)})
+		r.Objects = append(r.Objects, &Object{Object: o, Model: &img.Objects[i], identity: img.Identities[i]})
 		r.lastID = max(r.lastID, o.ID)
 	}
 	for _, c := range standing {

@@ -31,6 +31,18 @@ type Target struct {
 // identity is what a Target can know an object by. An added object has only the first.
 type identity struct{ origin, modelMask, label string }
 
+// Identities has one for each of the model's objects.
+type Identities []identity
+
+// IdentitiesOf takes most of the time of applying corrections.
+func IdentitiesOf(objects []output.Object) Identities {
+	identities := make(Identities, len(objects))
+	for i, o := range objects {
+		identities[i] = identityOf(o)
+	}
+	return identities
+}
+
 func identityOf(o output.Object) identity {
 	id := identity{modelMask: "mask:" + folder.Digest([]byte(o.Mask.COCO()))}
 	id.origin = id.modelMask

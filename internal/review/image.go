@@ -58,6 +58,7 @@ type Saved struct {
 type opened struct {
 	Image
 	record  *folder.Record
+	masks   *maskFile
 	model   corrections.Image
 	history corrections.History
 	result  *corrections.Result
@@ -105,9 +106,8 @@ func (f *Folder) read(s *snapshot, name string) (*opened, error) {
 	o := &opened{record: record, Image: Image{Name: name, Split: s.splitOf(name), Size: image.Pt(record.Width, record.Height)}}
 	file := output.MasksFile(name)
 	data, err := f.out.Read(file)
-	var objects []output.Object
 	if err == nil {
-		objects, err = output.ParseModelObjects(data, o.Size)
+		o.masks, err = f.parseMasks(data, o.Size)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be read: %w; delete it, and run the folder's command again", file, err)
@@ -116,7 +116,7 @@ func (f *Folder) read(s *snapshot, name string) (*opened, error) {
 		o.Locked = file + " was edited by hand, or a run is replacing it; to correct an edited one here, delete it and run again"
 	}
 	o.model = corrections.Image{
-		Picture: corrections.PictureOf(record), Request: record.Request, Objects: objects,
+		Picture: corrections.PictureOf(record), Request: record.Request, Objects: o.masks.objects, Identities: o.masks.identities,
 		Classes: s.catalog.Classes, AnyClass: s.isPrompted() && (s.catalog.Classes == nil || s.catalog.Source != record.Source),
 	}
 	o.apply(f.store.Read(name))
@@ -126,12 +126,11 @@ func (f *Folder) read(s *snapshot, name string) (*opened, error) {
 // apply works out the image that a history leaves.
 func (o *opened) apply(history corrections.History) {
 	o.history, o.result = history, corrections.Apply(o.model, history.Standing)
-	o.Objects, o.Corrections = nil, nil
-	revision := []byte(o.record.Pixels)
-	for _, object := range o.result.Objects {
-		o.Objects = append(o.Objects, describeObject(object))
-		revision = fmt.Appendln(revision, object.ID, object.Origin(), object.Mask.COCO())
+	o.Objects, o.Corrections = make([]Object, len(o.result.Objects)), nil
+	for i, object := range o.result.Objects {
+		o.Objects[i] = o.masks.describe(i, object)
 	}
+	revision := fmt.Appendln(nil, o.record.Pixels, o.masks.revision)
 	o.Notices = slices.Clone(o.history.Unreadable)
 	for _, c := range o.history.Standing {
 		saved := Saved{ID: c.ID, Action: c.Action}
@@ -140,7 +139,7 @@ func (o *opened) apply(history corrections.History) {
 			o.Notices = append(o.Notices, c.SetAsideNotice(o.Name, cause))
 		}
 		o.Corrections = append(o.Corrections, saved)
-		revision = fmt.Appendln(revision, c.ID)
+		revision = fmt.Appendln(revision, c.ID, saved.SetAside)
 	}
 	o.Revision = folder.Digest(revision)
 }

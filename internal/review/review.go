@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sambatch/sambatch/internal/corrections"
@@ -27,6 +28,8 @@ var (
 type Folder struct {
 	out   *folder.Folder
 	store corrections.Store
+
+	lastParsed atomic.Pointer[maskFile]
 
 	mutex sync.Mutex
 	*snapshot
