@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,14 +32,45 @@ func checkNoSpills(t *testing.T, report, kernel string) {
 	}
 }
 
+const disassemblerName = "cuda13/bin/cuobjdump"
+
+func checkMachineCode(t *testing.T, toolkit, capability, module string) {
+	disassembler := devtools.Path(t, disassemblerName)
+	binary := filepath.Join(t.TempDir(), "module.cubin")
+	_, report := devtools.Run(t, devtools.Path(t, toolkit+"/bin/ptxas"), "-v", "-arch=sm_"+capability, "ptx/"+module+".ptx", "-o", binary)
+	for _, kernel := range maskKernels {
+		checkNoSpills(t, report, kernel)
+	}
+	for _, kernel := range slices.Concat(hotKernels, lowRankKernels) {
+		checkNoSpills(t, report, kernel)
+		code, _ := devtools.Run(t, disassembler, "-sass", "-fun", kernel, binary)
+		least, copies := 64, capability != "75"
+		if slices.Contains(lowRankKernels, kernel) {
+			least, copies = 16, copies && !strings.HasPrefix(kernel, "write")
+		}
+		if strings.Count(code, "HMMA") < least || copies && !strings.Contains(code, "LDGSTS") {
+			t.Errorf("%s lacks tensor-core instructions or asynchronous copies", kernel)
+		}
+	}
+	for _, kernel := range int8Kernels {
+		checkNoSpills(t, report, kernel)
+	}
+	code, _ := devtools.Run(t, disassembler, "-sass", "-fun", "linear_int8", binary)
+	if strings.Count(code, "IMMA") < 128 || capability != "75" && !strings.Contains(code, "LDGSTS") {
+		t.Error("linear_int8 lacks integer tensor-core instructions or asynchronous copies")
+	}
+}
+
 // The driver assembles the PTX as ptxas does. Both an old one and a new one must keep the hot kernels in registers.
 func TestMachineCode(t *testing.T) {
 	targets := map[string][]string{
 		"cuda13": {"75", "80", "86", "89", "90", "100", "120"},
 		"cuda12": {"90"},
 	}
-	disassembler := devtools.Path(t, "cuda13/bin/cuobjdump")
-	t.Setenv("NVDISASM_PATH", filepath.Dir(disassembler))
+	// t.Setenv would rule out parallel subtests, and no other test of this package minds the variable.
+	if err := os.Setenv("NVDISASM_PATH", filepath.Dir(devtools.Path(t, disassemblerName))); err != nil {
+		t.Fatal(err)
+	}
 	for toolkit, capabilities := range targets {
 		for _, capability := range capabilities {
 			modules := []string{"sm80_fp16", "sm80_bf16"}
@@ -50,29 +82,8 @@ func TestMachineCode(t *testing.T) {
 					if toolkit != "cuda13" || capability != "90" {
 						parity.OnlyInCI(t)
 					}
-					binary := filepath.Join(t.TempDir(), "module.cubin")
-					_, report := devtools.Run(t, devtools.Path(t, toolkit+"/bin/ptxas"), "-v", "-arch=sm_"+capability, "ptx/"+module+".ptx", "-o", binary)
-					for _, kernel := range maskKernels {
-						checkNoSpills(t, report, kernel)
-					}
-					for _, kernel := range slices.Concat(hotKernels, lowRankKernels) {
-						checkNoSpills(t, report, kernel)
-						code, _ := devtools.Run(t, disassembler, "-sass", "-fun", kernel, binary)
-						least, copies := 64, capability != "75"
-						if slices.Contains(lowRankKernels, kernel) {
-							least, copies = 16, copies && !strings.HasPrefix(kernel, "write")
-						}
-						if strings.Count(code, "HMMA") < least || copies && !strings.Contains(code, "LDGSTS") {
-							t.Errorf("%s lacks tensor-core instructions or asynchronous copies", kernel)
-						}
-					}
-					for _, kernel := range int8Kernels {
-						checkNoSpills(t, report, kernel)
-					}
-					code, _ := devtools.Run(t, disassembler, "-sass", "-fun", "linear_int8", binary)
-					if strings.Count(code, "IMMA") < 128 || capability != "75" && !strings.Contains(code, "LDGSTS") {
-						t.Error("linear_int8 lacks integer tensor-core instructions or asynchronous copies")
-					}
+					t.Parallel()
+					checkMachineCode(t, toolkit, capability, module)
 				})
 			}
 		}

@@ -29,9 +29,11 @@ var flagGroups = []struct{ title, flags string }{
 	{"Reports", "json trace memory-snapshot help"},
 }
 
+// cobra has one table of template functions for the whole process.
+func init() { cobra.AddTemplateFunc("flagHelp", flagHelp) }
+
 // groupHelp replaces cobra's list of flags, which is neither grouped nor wrapped.
 func groupHelp(root *cobra.Command) {
-	cobra.AddTemplateFunc("flagHelp", flagHelp)
 	const cobrasList = "Flags:\n{{.LocalFlags.FlagUsages | trimTrailingWhitespaces}}"
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), cobrasList, "{{flagHelp .LocalFlags}}", 1))
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/sambatch/sambatch/internal/testkit/parity"
 )
 
 // user does random things to a workspace, and remembers which files are theirs.
@@ -172,7 +174,7 @@ func (u *user) expectOwnFilesUnchanged() {
 func TestAnySequenceOfEventsLosesNothingAndEndsAsAFreshRun(t *testing.T) {
 	count, err := strconv.Atoi(os.Getenv("SEQUENCES"))
 	if err != nil {
-		count = 12
+		count = parity.PlainOrCI(4, 12)
 	}
 	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { playSequence(t, uint64(seed)) })

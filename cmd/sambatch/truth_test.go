@@ -23,7 +23,7 @@ func TestAfterAKillAtEachStepTheJournalAndTheFilesAgree(t *testing.T) {
 	w.prompt(before)
 	want := w.fresh(save)
 	for _, args := range [][]string{{save}, {save, "--overwrite"}} {
-		for step, killed := 1, true; killed; step++ {
+		for step, killed := 1, true; killed; step += parity.PlainOrCI(5, 1) {
 			w.prompt(before)
 			w.run(save).summary(t)
 			w.expectSame(w.results("out"), want)
@@ -64,7 +64,7 @@ func TestEveryLostOrTruncatedFileIsMadeAgain(t *testing.T) {
 		if strings.HasPrefix(name, ".sambatch/l") || name == "run.json" || name == "journal.jsonl" {
 			continue
 		}
-		for _, length := range []int{-1, 0, len(text)/2 + 1, len(text) - 1} {
+		for _, length := range parity.PlainOrCI([]int{len(text)/2 + 1}, []int{-1, 0, len(text)/2 + 1, len(text) - 1}) {
 			w.remove("out/" + name)
 			if length >= 0 && !strings.HasPrefix(text, "-> ") {
 				w.write("out/"+name, strings.TrimSuffix(text[:length], "\n"))

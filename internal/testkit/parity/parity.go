@@ -135,6 +135,14 @@ func IoU(tb testing.TB, got mask.RLE, counts string) float64 {
 	return float64(shared) / float64(either)
 }
 
+// PlainOrCI returns how much of a slow test to do: a part in a plain run, and all in CI.
+func PlainOrCI[T any](plain, ci T) T {
+	if os.Getenv("CI") == "" {
+		return plain
+	}
+	return ci
+}
+
 // OnlyInCI skips a slow test unless CI is set.
 func OnlyInCI(tb testing.TB) {
 	if os.Getenv("CI") == "" {
