@@ -122,6 +122,7 @@ func TestGPUInFloat32AndUnfused(t *testing.T) {
 }
 
 func TestOnlyWhatIsKeptLeavesTheGPU(t *testing.T) {
+	parity.OnlyInCI(t)
 	machine, answers := simulate(t, 90), parity.TinyAnswers(t)[0]
 	model := openTiny(t, Options{Device: "cuda", Batch: 1, DiscardEmbeddings: true})
 	// Runs that stop early must give their slots back, or the embedding below would be copied to the host.

@@ -30,6 +30,7 @@ func trustedGPUs(t *testing.T, gpus ...simdriver.GPU) *simdriver.Machine {
 }
 
 func TestTwoGPUsShareARunAndLosingOneLosesNoImage(t *testing.T) {
+	parity.OnlyInCI(t)
 	machine := simdriver.Install(t, smallAndLarge...)
 	var log strings.Builder
 	model := openTiny(t, Options{Device: "cuda", Logger: slog.New(slog.NewTextHandler(&log, nil))})

@@ -43,8 +43,9 @@ func TestFullSizesGiveMetasEmbeddings(t *testing.T) {
 	for _, p := range (sam1.Family{}).Published() {
 		name, c := p.Name, p.Architecture
 		t.Run(name, func(t *testing.T) {
-			if testing.Short() || name != "vit_b" && os.Getenv("CI") == "" {
-				t.Skip("slow: ViT-B runs without -short, and the others with CI=1")
+			needs := map[string]string{"vit_l": "CI", "vit_h": "VIT_H"}[name]
+			if testing.Short() || needs != "" && os.Getenv(needs) == "" {
+				t.Skip("slow: ViT-B runs without -short, ViT-L with CI=1, and ViT-H with VIT_H=1")
 			}
 			checkSeeded(t, name, c, 127)
 		})
