@@ -30,6 +30,14 @@ func BytesOf(masks []Mask) (bytes int64) {
 // Dropped has the fields of sambatch.Dropped.
 type Dropped struct{ ByPredictedIoU, ByStability, AtCropEdge, AsDuplicates int }
 
+// Add counts in another search's.
+func (d *Dropped) Add(other Dropped) {
+	d.ByPredictedIoU += other.ByPredictedIoU
+	d.ByStability += other.ByStability
+	d.AtCropEdge += other.AtCropEdge
+	d.AsDuplicates += other.AsDuplicates
+}
+
 // Search finds the masks of one image.
 type Search struct {
 	Options *Options

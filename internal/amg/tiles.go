@@ -44,10 +44,7 @@ func (s *Search) InTile(ctx context.Context, embedding *engine.Embedding, tile C
 // Add takes what one tile's search gave.
 func (s *Search) Add(masks []Mask, dropped Dropped) {
 	s.masks = append(s.masks, masks...)
-	s.Dropped.ByPredictedIoU += dropped.ByPredictedIoU
-	s.Dropped.ByStability += dropped.ByStability
-	s.Dropped.AtCropEdge += dropped.AtCropEdge
-	s.Dropped.AsDuplicates += dropped.AsDuplicates
+	s.Dropped.Add(dropped)
 }
 
 // suppressByPixels drops the duplicates that a stray speck has given another box. Beside a small object a speck changes

@@ -158,7 +158,8 @@ func (f *Folder) inheritLedger() (ledger, error) {
 // companionLooksOurs knows a list of images by its start, and a COCO file by its end.
 func (f *Folder) companionLooksOurs(name string) bool {
 	head, tail := f.ends(name)
-	return path.Ext(name) == ".txt" && bytes.HasPrefix(head, []byte(output.YOLOListStart)) || path.Ext(name) == ".json" && isOurCOCO(head, tail)
+	isOurList := path.Ext(name) == ".txt" && bytes.HasPrefix(head, []byte(output.YOLOListStart))
+	return isOurList || path.Ext(name) == ".json" && isOurCOCO(head, tail)
 }
 
 // looksOurs goes by the content for the files that users also have, and else by whether the kind was saved.

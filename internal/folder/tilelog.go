@@ -44,7 +44,8 @@ func (f *Folder) tileLogPath(image string) string {
 func (f *Folder) OpenTileLog(record *Record) (*TileLog, error) {
 	// Prompts are in each tile's key, so that a change to one leaves the other tiles finished.
 	m := f.manifest
-	settings, err := json.Marshal([]any{m.Model.Fingerprint, m.Pixels, m.Arithmetic, m.Masks, record.Pixels, record.Content, record.ROI.Content})
+	ofRun := []any{m.Model.Fingerprint, m.Pixels, m.Arithmetic, m.Masks}
+	settings, err := json.Marshal(append(ofRun, record.Pixels, record.Content, record.ROI.Content))
 	if err != nil {
 		return nil, err
 	}

@@ -119,10 +119,10 @@ func (j *Job) takeStock(
 
 func (j *Job) outcomeOf(record *folder.Record) output.Outcome {
 	return output.Outcome{
-		IsCorrected: record.Corrections.Applied > 0,
-		Name:        record.Image, Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image), Done: record.IsDone(), Error: record.Error,
-		Size: image.Pt(record.Width, record.Height), Saved: record.Saved, Path: record.Location(), Place: record.Place,
-		Worst: record.Worst,
+		Name: record.Image, Path: record.Location(), Size: image.Pt(record.Width, record.Height), Place: record.Place,
+		Split: j.splitOf(record.Image), Splits: j.splitsOf(record.Image),
+		Done: record.IsDone(), Error: record.Error, Saved: record.Saved,
+		Worst: record.Worst, IsCorrected: record.Corrections.Applied > 0,
 	}
 }
 

@@ -41,7 +41,7 @@ func (r *running) withOriginal(ctx context.Context, t *task, img *output.Image, 
 	if err != nil {
 		return errkind.Mark(err, errNoOriginal)
 	}
-	share := min(file.NeedBytes, plan.Of(r.model.Plan()).DecodeBytes)
+	share := min(file.NeedBytes, plan.Of(r.plan).DecodeBytes)
 	if err := r.originals.Acquire(ctx, share); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (r *running) loadAgain(t *task) (file *imageio.File, err error) {
 	if t.record.Content != "" && r.contentOfFile(t, file) != t.record.Content {
 		return nil, t.hasChanged()
 	}
-	return file, plan.Of(r.model.Plan()).Admit(file.NeedBytes)
+	return file, plan.Of(r.plan).Admit(file.NeedBytes)
 }
 
 // contentOfFile reads a file that stays on the disk again only if it no longer looks as it did.

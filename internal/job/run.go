@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sambatch/sambatch"
+	"github.com/sambatch/sambatch/internal/amg"
 	"github.com/sambatch/sambatch/internal/folder"
 	"github.com/sambatch/sambatch/internal/inputs"
 	"github.com/sambatch/sambatch/internal/plan"
@@ -52,6 +53,8 @@ type running struct {
 	stop     <-chan struct{}
 	observer Observer
 	writers  int
+	// plan is asked for once, since the model works it out anew for each call.
+	plan sambatch.Plan
 	// originals bounds the memory of the images that writers hold at full size.
 	originals *semaphore.Weighted
 
@@ -81,10 +84,11 @@ func (j *Job) Run(ctx context.Context, stop <-chan struct{}, model *sambatch.Mod
 		}
 		defer j.earlier.records.Close()
 	}
+	chosen := model.Plan()
 	r := &running{
-		Job: j, model: model, stop: stop, observer: observer,
-		writers: plan.Of(model.Plan()).Writers(), busy: map[string]time.Duration{},
-		originals: semaphore.NewWeighted(plan.Of(model.Plan()).DecodeBytes),
+		Job: j, model: model, stop: stop, observer: observer, plan: chosen,
+		writers: plan.Of(chosen).Writers(), busy: map[string]time.Duration{},
+		originals: semaphore.NewWeighted(plan.Of(chosen).DecodeBytes),
 	}
 	r.folder = &folder.Folder{Config: folder.Config{
 		Path: j.Out, Shard: j.Shard, Overwrite: j.Overwrite, Inputs: j.protected, Order: j.entries.Names(), Notice: r.notice,
@@ -288,8 +292,5 @@ func (r *running) count(result sambatch.Result, isNew bool, failure error) {
 			s.EmptyMasks++
 		}
 	}
-	s.Dropped.ByPredictedIoU += result.Dropped.ByPredictedIoU
-	s.Dropped.ByStability += result.Dropped.ByStability
-	s.Dropped.AtCropEdge += result.Dropped.AtCropEdge
-	s.Dropped.AsDuplicates += result.Dropped.AsDuplicates
+	(*amg.Dropped)(&s.Dropped).Add(amg.Dropped(result.Dropped))
 }

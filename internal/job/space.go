@@ -38,7 +38,7 @@ func (r *running) warnOfSpace() {
 		need, free float64
 	}
 	demands := map[string]*demand{}
-	r.unwritten.Layout = r.outputLayout(plan.Of(r.model.Plan()))
+	r.unwritten.Layout = r.outputLayout(plan.Of(r.plan))
 	for _, share := range r.unwritten.Shares() {
 		place, disk, known := r.diskFor(output.Named(share.Kind))
 		if !known {

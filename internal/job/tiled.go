@@ -114,7 +114,7 @@ func (j *Job) tiledMaskBytes() int64 {
 func (r *running) warnOfShrinking(name string, size image.Point, prompts []sambatch.Prompt) {
 	// One of the model's logits is four pixels wide.
 	const tooFew, leastShrinking = 10, 1.5
-	input := r.model.Plan().InputSize
+	input := r.plan.InputSize
 	shrinking := float64(max(size.X, size.Y)) / float64(input)
 	if r.IsTiled() || shrinking < leastShrinking {
 		return

@@ -38,7 +38,7 @@ func amgNumberOf(file string) (table string, number int) {
 
 func writeAMG(sink Sink, img *Image) error {
 	for i, m := range img.Masks {
-		if err := sink.File(amgImage(img.Name, i), binaryPNG(img.Size, rleOf(m))); err != nil {
+		if err := sink.File(amgImage(img.Name, i), binaryPNG(img.Size, RLEOf(m))); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ func colmapFile(image string) string { return "colmap/masks/" + image + ".png" }
 func (img *Image) union() mask.RLE {
 	masks := make([]mask.RLE, len(img.Masks))
 	for i, m := range img.Masks {
-		masks[i] = rleOf(m)
+		masks[i] = RLEOf(m)
 	}
 	union := mask.Union(img.Size, masks)
 	if img.Invert {

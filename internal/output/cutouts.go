@@ -43,7 +43,7 @@ func cutoutNumberOf(file string) (list string, number int) {
 
 func writeCutouts(sink Sink, img *Image) error {
 	for i, m := range img.Masks {
-		content := func(w io.Writer) error { return writeCutout(w, img.Original, rleOf(m)) }
+		content := func(w io.Writer) error { return writeCutout(w, img.Original, RLEOf(m)) }
 		if err := sink.File(cutoutFile(img.Name, i), content); err != nil {
 			return err
 		}

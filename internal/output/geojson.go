@@ -85,7 +85,7 @@ func writeGeoJSON(w io.Writer, img *Image) error {
 	origins, separator := img.origins(), "\n"
 	var geometry []byte
 	for i, m := range img.Masks {
-		shapes := rleOf(m).Shapes(img.Simplify)
+		shapes := RLEOf(m).Shapes(img.Simplify)
 		if len(shapes) == 0 {
 			continue
 		}

@@ -34,7 +34,7 @@ func writeLabels(sink Sink, img *Image) error {
 		if id > math.MaxUint16 {
 			return errkind.Mark(errTooManyLabels, ErrUnfit)
 		}
-		layers[i] = layer{rleOf(m), uint16(id)}
+		layers[i] = layer{RLEOf(m), uint16(id)}
 		areas[uint16(id)] = m.Area()
 	}
 	slices.SortStableFunc(layers, func(a, b layer) int { return cmp.Compare(areas[b.value], areas[a.value]) })

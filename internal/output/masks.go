@@ -96,7 +96,8 @@ func imageID(name string) uint64 {
 	return binary.BigEndian.Uint64(digest[:]) >> 11
 }
 
-func rleOf(m sambatch.Mask) mask.RLE {
+// RLEOf returns a mask's run lengths, without copying them.
+func RLEOf(m sambatch.Mask) mask.RLE {
 	return mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts}
 }
 

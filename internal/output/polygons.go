@@ -8,5 +8,5 @@ import (
 
 // polygonsOf returns an outline for each part of a mask, with its holes joined to it.
 func polygonsOf(m sambatch.Mask, simplify float64) [][]image.Point {
-	return rleOf(m).SimplePolygons(simplify)
+	return RLEOf(m).SimplePolygons(simplify)
 }

@@ -52,7 +52,7 @@ func (img *Image) previewObjects() []preview.Object {
 // middleOf returns a pixel of a mask: the middle of the longest run in the column that halves its area.
 func middleOf(m sambatch.Mask) (middle image.Point) {
 	before, longest := m.Area()/2, 0
-	rleOf(m).EachSpan(func(x, top, bottom int) {
+	RLEOf(m).EachSpan(func(x, top, bottom int) {
 		if before >= 0 && x != middle.X {
 			middle.X, longest = x, 0
 		}

@@ -7,7 +7,7 @@ import (
 
 // SignsOf returns what ranks a mask. The prompt may be nil. Only the part of its box that is in the image counts.
 func SignsOf(m sambatch.Mask, prompt *sambatch.Prompt) quality.Signs {
-	measures := rleOf(m).Measure()
+	measures := RLEOf(m).Measure()
 	signs := quality.Signs{PredictedIoU: m.PredictedIoU, Stability: m.StabilityScore, BoxIoU: quality.NoBox, Parts: int32(measures.Parts)}
 	if prompt != nil && prompt.Box != nil {
 		box, width, height := prompt.Box, float64(m.Width), float64(m.Height)

@@ -86,7 +86,7 @@ func writeRowsOf(rows *csv.Writer, run *Run, img Outcome, withUnits bool) error 
 }
 
 func tableRow(img Outcome, id int, m sambatch.Mask, from origin) []string {
-	measures := rleOf(m).Measure()
+	measures := RLEOf(m).Measure()
 	class, sourceID := from.cells()
 	var centroidX, centroidY, boxIoU string
 	if measures.Area > 0 {

@@ -149,7 +149,7 @@ func describeObject(o *corrections.Object) Object {
 	if o.Prompt == nil && o.Mask.Point != nil {
 		object.Prompt = &sambatch.Prompt{Points: []sambatch.Point{*o.Mask.Point}}
 	}
-	measures := mask.RLE{Width: o.Mask.Width, Height: o.Mask.Height, Counts: o.Mask.Counts}.Measure()
+	measures := output.RLEOf(o.Mask).Measure()
 	var box *sambatch.Box
 	if o.Prompt != nil {
 		box = o.Prompt.Box

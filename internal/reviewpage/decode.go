@@ -9,8 +9,8 @@ import (
 
 	"github.com/sambatch/sambatch"
 	"github.com/sambatch/sambatch/internal/imageio"
-	"github.com/sambatch/sambatch/internal/mask"
 	"github.com/sambatch/sambatch/internal/model"
+	"github.com/sambatch/sambatch/internal/output"
 	"github.com/sambatch/sambatch/internal/review"
 	"github.com/sambatch/sambatch/internal/segmenter"
 	"github.com/sambatch/sambatch/internal/tiles"
@@ -110,7 +110,7 @@ func (d decoder) decodeInTile(ctx context.Context, prompt sambatch.Prompt) ([]sa
 			return nil, err
 		}
 		for i, m := range masks {
-			placed := rleOf(m).PlacedAt(tile.Bounds.Min, grid.Image)
+			placed := output.RLEOf(m).PlacedAt(tile.Bounds.Min, grid.Image)
 			masks[i].Width, masks[i].Height, masks[i].Counts, masks[i].Crop = placed.Width, placed.Height, placed.Counts, tile.Bounds
 		}
 		seen := slices.MaxFunc(masks, byScore).Bounds()
@@ -150,10 +150,6 @@ func (d decoder) tileEmbedding(ctx context.Context, tile tiles.Tile) (*sambatch.
 }
 
 func byScore(a, b sambatch.Mask) int { return cmp.Compare(a.PredictedIoU, b.PredictedIoU) }
-
-func rleOf(m sambatch.Mask) mask.RLE {
-	return mask.RLE{Width: m.Width, Height: m.Height, Counts: m.Counts}
-}
 
 func innerPrompt(prompt sambatch.Prompt) model.Prompt {
 	inner := model.Prompt{Box: (*model.Box)(prompt.Box), Multimask: prompt.Multimask}

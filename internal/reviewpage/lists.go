@@ -95,7 +95,9 @@ func (p *Page) problems(r *http.Request) (reply, error) {
 		if problem.Line > 0 {
 			place = fmt.Sprintf("%s, line %d", problem.File, problem.Line)
 		}
-		problems = append(problems, reply{"kind": problem.Kind, "image": output.AsText(problem.Image), "reason": problem.Reason, "place": place})
+		problems = append(problems, reply{
+			"kind": problem.Kind, "image": output.AsText(problem.Image), "reason": problem.Reason, "place": place,
+		})
 	}
 	return reply{"total": total, "problems": problems}, q.err
 }

@@ -110,7 +110,7 @@ func outlineOf(m sambatch.Mask, scale float64) string {
 		tolerance = 0.75 / scale
 	}
 	var path []byte
-	for _, loop := range rleOf(m).Loops(tolerance) {
+	for _, loop := range output.RLEOf(m).Loops(tolerance) {
 		path = append(path, 'M')
 		for _, point := range loop {
 			path = fmt.Appendf(path, "%d %d ", point.X, point.Y)
